@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
-from scipy.interpolate import BSpline, make_interp_spline, make_lsq_spline
+from scipy.interpolate import BSpline, make_interp_spline
+from scipy.sparse.linalg import spsolve
 
 from llpnn.data.roughness import white_noise
 from llpnn.geometry.group import Group, Pose, Vector
@@ -38,7 +39,9 @@ def velocities_from_poses(group: Group, times: Times, poses: Pose) -> tuple[Vect
         travelled = np.cumsum(np.pad(steps - twists, ((1, 0), (0, 0))), axis=0)
         stride, degree = smoothing = smoothing or _smoothing(group, times, travelled)
         curve = _curve(times, travelled, stride, degree).derivative()
-        twists = _magnus(group, times, curve)[1]
+        before, twists = twists, _magnus(group, times, curve)[1]
+        if (np.abs(twists - before).max(axis=0) <= 1e-9 * np.abs(steps).max(axis=0)).all():
+            break
     # A second curve, with closer knots or another degree, shows how far to trust the first.
     other = _curve(times, travelled, max(1, 2 * stride // 3), degree - 2).derivative()
     return curve(times), np.sqrt(np.mean((curve(times) - other(times)) ** 2, axis=0))
@@ -71,7 +74,11 @@ def _curve(times: Times, values: Vector, stride: int, degree: int) -> BSpline:
         return make_interp_spline(times, values, k=min(degree, len(times) - 1))
     pieces = max(1, (len(times) - degree) // stride)
     knots = times[np.linspace(0, len(times) - 1, pieces + 1).round().astype(int)]
-    return make_lsq_spline(times, values, np.pad(knots, degree, "edge"), k=degree, method="norm-eq")
+    knots = np.pad(knots, degree, "edge")
+    # SciPy's make_lsq_spline does the same, in a time that grows as the square of the length.
+    design = BSpline.design_matrix(times, knots, degree)
+    weights = spsolve(design.T @ design, design.T @ values, permc_spec="NATURAL")
+    return BSpline(knots, weights.reshape(len(weights), -1), degree)
 
 
 def _smoothing(group: Group, times: Times, values: Vector) -> tuple[int, int]:

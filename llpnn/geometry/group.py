@@ -168,4 +168,7 @@ def _bilinear(constants: np.ndarray, first: Vector, second: Vector) -> Vector:
     """Σᵢⱼ c[i, j, k] xᵢ yⱼ for each k."""
     xp = namespace(first, second)
     first, second = xp.broadcast_arrays(xp.asarray(first), xp.asarray(second))
-    return xp.sum(xp.tensordot(first, constants, 1) * second[..., None], axis=-2)
+    rows = xp.tensordot(first, constants, 1)
+    if xp is np:  # each library is several times quicker with its own form of this sum
+        return np.einsum("...jk,...j->...k", rows, second)
+    return jnp.sum(rows * second[..., None], axis=-2)

@@ -1,5 +1,6 @@
 """Closed forms shared by the groups that contain rotations, exact at zero angle."""
 
+from functools import reduce
 from math import factorial
 from typing import Any
 
@@ -21,10 +22,13 @@ def rotation_series(spin: Pose, shift: int) -> Pose:
     angle, tiny = xp.sqrt(xp.where(small, 1.0, square)), xp.where(small, square, 0.0)
     sinc = xp.sin(angle) / angle
     closed = [sinc, (1 - xp.cos(angle)) / angle**2, (1 - sinc) / angle**2]
-    first, second = (
-        xp.where(small, sum((-tiny) ** k / factorial(2 * k + i + 1) for k in range(7)), closed[i])
-        for i in (shift, shift + 1)
-    )
+
+    def series(i: int) -> Any:
+        return reduce(
+            lambda rest, k: 1 / factorial(2 * k + i + 1) - tiny * rest, range(6, -1, -1), 0
+        )
+
+    first, second = (xp.where(small, series(i), closed[i]) for i in (shift, shift + 1))
     return xp.broadcast_to(xp.eye(spin.shape[-1]), spin.shape) + first * spin + second * spin @ spin
 
 

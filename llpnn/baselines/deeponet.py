@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from llpnn.baselines.grid import Grid, count_steps, march, read_off, runs
-from llpnn.baselines.training import Training, single, train
+from llpnn.baselines.training import Training, first_weights, single, train
 from llpnn.data.trajectories import Trajectories
 from llpnn.learning.forecast import Forecast, Schedule
 from llpnn.networks import MLP, Weights
@@ -62,13 +62,15 @@ def fit_deeponet(data: Trajectories, *, epochs: int | None = None, seed: int = 0
     """
     grid = Grid.of(data)
     examples = runs(grid.encode(data), HORIZON + 1)
+    start = first_weights(Operator(), jax.random.key(seed), single(grid.mean))
+    trained = train(
+        _miss, start, {}, examples, epochs=epochs, updates=UPDATES, rate=RATE, seed=seed
+    )
+    return DeepONet(grid, *trained)
 
-    def miss(network: Weights, example: Array) -> Array:
-        return _operate(network, example[0]) - example[1:]
 
-    start = jax.jit(Operator().init)(jax.random.key(seed), single(grid.mean))
-    options = {"updates": UPDATES, "seed": seed}
-    return DeepONet(grid, *train(miss, start, examples, epochs=epochs, rate=RATE, **options))
+def _miss(network: Weights, fixed: Weights, example: Array) -> Array:
+    return _operate(network, example[0]) - example[1:]
 
 
 def _operate(network: Weights, state: Array) -> Array:

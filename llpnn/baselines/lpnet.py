@@ -1,6 +1,7 @@
 """The LPNet: one step of the momentum, learned as a chain of coadjoint actions."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from llpnn.baselines.grid import count_steps, march, read_off, require_trajectories, runs, ticks
-from llpnn.baselines.training import Training, single, train
+from llpnn.baselines.training import Training, first_weights, single, train
 from llpnn.data.trajectories import Series, Trajectories
 from llpnn.learning.forecast import Forecast, Schedule
 from llpnn.learning.model import Model
@@ -74,18 +75,17 @@ def fit_lpnet(
     times = [clock[-1] - ticks(clock, model.step)[::-1] for clock in data.times]
     latent = model.forecast(data, times, estimator="noether")
     fixed = _scalings(model, np.concatenate(list(latent.momenta)), latent.velocities)
-    rounded = single(fixed)
-
-    def miss(networks: Weights, pair: Array) -> Array:
-        moved = _advance(rounded | {"network": networks}, pair[0])
-        return (moved[None] - pair[1:]) / rounded["spread"][:1]
-
     keys = jax.random.split(jax.random.key(seed), len(fixed["generator"]))
-    start = jax.jit(jax.vmap(_network().init))(keys, rounded["spread"])
+    start = jax.vmap(partial(first_weights, _network()))(keys, single(fixed["spread"]))
     options = {"updates": LAYER_UPDATES // len(keys), "seed": seed}
     pairs = runs(latent.momenta, 2)
-    networks, training = train(miss, start, pairs, epochs=epochs, rate=RATE, **options)
+    networks, training = train(_miss, start, fixed, pairs, epochs=epochs, rate=RATE, **options)
     return LPNet(model, fixed | {"network": networks}, training)
+
+
+def _miss(networks: Weights, fixed: Weights, pair: Array) -> Array:
+    moved = _advance(fixed | {"network": networks}, pair[0])
+    return (moved[None] - pair[1:]) / fixed["spread"][:1]
 
 
 def _network() -> MLP:

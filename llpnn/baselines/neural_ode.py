@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from llpnn.arguments import require_count
 from llpnn.baselines.grid import Grid, count_steps, march, read_off, runs
-from llpnn.baselines.training import Training, require_count, single, train
+from llpnn.baselines.training import Training, first_weights, single, train
 from llpnn.data.trajectories import Trajectories
 from llpnn.learning.forecast import Forecast, Schedule
 from llpnn.networks import MLP, Weights
@@ -64,19 +65,20 @@ def fit_neural_ode(
     ahead = ROLLOUT if history > 1 else 1
     examples = runs(grid.encode(data), length + ahead)
     fixed = single(_scalings(examples[:, :length], examples[:, length]) | {"limit": grid.limit})
-
-    def miss(network: Weights, example: Array) -> Array:
-        def step(recent: Recent, target: Array) -> tuple[Recent, Array]:
-            recent = _advance(fixed | {"network": network}, recent)
-            return recent, recent[-1] - target
-
-        return jax.lax.scan(step, example[:length], example[length:])[1]
-
     size, key = len(grid.mean), jax.random.key(seed)
-    start = jax.jit(_network(size).init)(key, np.zeros(size * history, np.float32))
+    start = first_weights(_network(size), key, np.zeros(size * history, np.float32))
     options = {"updates": UPDATES // ahead, "seed": seed}
-    network, training = train(miss, start, examples, epochs=epochs, rate=RATE, **options)
+    network, training = train(_miss, start, fixed, examples, epochs=epochs, rate=RATE, **options)
     return NeuralODE(grid, int(history), fixed | {"network": network}, training)
+
+
+def _miss(network: Weights, fixed: Weights, example: Array) -> Array:
+    def step(recent: Recent, target: Array) -> tuple[Recent, Array]:
+        recent = _advance(fixed | {"network": network}, recent)
+        return recent, recent[-1] - target
+
+    length = _memory(1 + len(fixed["trend"]) // example.shape[1])
+    return jax.lax.scan(step, example[:length], example[length:])[1]
 
 
 def _memory(history: int) -> int:

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
+from functools import partial
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from llpnn.arguments import require_count
 from llpnn.networks import Weights
 from llpnn.progress import progress
 from llpnn.storage import Storable
 
 BATCH = 64
 STRETCH = 250  # updates between reports to the progress bar
+Miss = Callable[[Weights, Weights, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,9 @@ class Training(Storable, kind="BaselineTraining"):
 
 
 def train(
-    miss: Callable[[Weights, Array], Array],
+    miss: Miss,
     weights: Weights,
+    fixed: Weights,
     examples: Float[np.ndarray, "example step size"],
     *,
     epochs: int | None,
@@ -41,10 +45,11 @@ def train(
     rate: float,
     seed: int,
 ) -> tuple[Weights, Training]:
-    """Make the rows of `miss(weights, example)` small. With no `epochs`, take about `updates`.
+    """Make the rows of `miss(weights, fixed, example)` small, by changing `weights`.
 
-    An example is a run of consecutive states. The loss is the mean size of the miss, relative to
-    how fast the example moves: a plain mean square would heed only the few fastest trajectories.
+    With no `epochs`, take about `updates`. An example is a run of consecutive states. The loss is
+    the mean size of the miss, relative to how fast the example moves: a plain mean square would
+    heed only the few fastest trajectories.
     """
     batches = -(-len(examples) // BATCH)
     if epochs is None:
@@ -53,40 +58,57 @@ def train(
     stretches = -(-epochs * batches // STRETCH)
     length = -(-epochs * batches // stretches)
     total = stretches * length
-    schedule = optax.warmup_cosine_decay_schedule(rate / 100, rate, total // 50, total, rate / 1000)
-    optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule, b2=0.99))
 
     paces = np.sqrt(np.mean(np.diff(examples, axis=1) ** 2, axis=(1, 2)))
     shares = single(1 / (0.3 + paces / np.median(paces[paces > 0])))
 
+    weights, fixed, examples = single((weights, fixed, examples))
+    carry = weights, _start_optimiser(weights, rate, total)
+    rng = np.random.default_rng(seed)
+    for _ in progress("Adam", range(stretches)):
+        order = rng.permutation(np.resize(rng.permutation(len(examples)), length * BATCH))
+        chosen = order.reshape(length, BATCH)
+        batch = examples[chosen], shares[chosen]
+        carry, losses = _stretch(miss, carry, fixed, batch, rate, total)
+        error = float(np.mean(losses))
+    size = sum(leaf.size for leaf in jax.tree.leaves(weights))
+    return jax.device_get(carry[0]), Training(size, int(epochs), error)
+
+
+def _optimiser(rate: float, total: int) -> optax.GradientTransformation:
+    schedule = optax.warmup_cosine_decay_schedule(rate / 100, rate, total // 50, total, rate / 1000)
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule, b2=0.99))
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _start_optimiser(weights: Weights, rate: float, total: int) -> Any:
+    return _optimiser(rate, total).init(weights)
+
+
+@partial(jax.jit, static_argnums=(0, 4, 5))
+def _stretch(
+    miss: Miss, carry: Any, fixed: Weights, batches: Any, rate: float, total: int
+) -> tuple[Any, Array]:
     def loss(weights: Weights, batch: tuple[Array, Array]) -> Array:
-        misses = jax.vmap(miss, (None, 0))(weights, batch[0])
+        misses = jax.vmap(miss, (None, None, 0))(weights, fixed, batch[0])
         sizes = jnp.sqrt(jnp.mean(misses**2, axis=2) + 1e-10)
         return jnp.mean(batch[1] * sizes.mean(axis=1))
 
     def update(carry: tuple[Weights, Any], batch: Any) -> tuple[tuple[Weights, Any], Array]:
         weights, state = carry
         value, gradient = jax.value_and_grad(loss)(weights, batch)
-        change, state = optimiser.update(gradient, state)
+        change, state = _optimiser(rate, total).update(gradient, state)
         return (optax.apply_updates(weights, change), state), value
 
-    stretch = jax.jit(lambda carry, batches: jax.lax.scan(update, carry, batches))
-    weights, examples = single(weights), single(examples)
-    carry, rng = (weights, jax.jit(optimiser.init)(weights)), np.random.default_rng(seed)
-    for _ in progress("Adam", range(stretches)):
-        order = rng.permutation(np.resize(rng.permutation(len(examples)), length * BATCH))
-        chosen = order.reshape(length, BATCH)
-        carry, losses = stretch(carry, (examples[chosen], shares[chosen]))
-        error = float(np.mean(losses))
-    size = sum(leaf.size for leaf in jax.tree.leaves(weights))
-    return jax.device_get(carry[0]), Training(size, int(epochs), error)
+    return jax.lax.scan(update, carry, batches)
+
+
+@partial(jax.jit, static_argnums=0)
+def first_weights(network: nn.Module, key: Array, example: Array) -> Any:
+    """`network.init`, compiled once for each network."""
+    return network.init(key, example)
 
 
 def single(arrays: Any) -> Any:
     """Every array of a pytree in single precision, which halves the time and the file."""
     return jax.tree.map(lambda array: np.asarray(array, np.float32), arrays)
-
-
-def require_count(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a positive whole number, not {value!r}.")

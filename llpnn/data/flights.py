@@ -12,11 +12,9 @@ from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import least_squares
 
-from llpnn.data.clipping import check_not_clipped, runs
+from llpnn.data.clipping import runs
 from llpnn.data.trajectories import Trajectories
 from llpnn.geometry import SO3
-
-__all__ = ["check_not_clipped", "find_flights"]
 
 SMOOTHING = 0.01  # seconds
 CONTACT = 0.2  # a torque above this is a hand or the ground

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from llpnn.arguments import require_choice
 from llpnn.geometry.group import Group, Pose, Vector
 from llpnn.geometry.steps import Dynamics, Step, magnus_step, midpoint_step, munthe_kaas_step
 from llpnn.parallel import each
@@ -44,8 +45,7 @@ def integrate(
     each interval into equal steps no longer than `longest_step`. The starting velocity is only a
     first guess. A trajectory that blows up is NaN from then on.
     """
-    if integrator not in INTEGRATORS:
-        raise ValueError(f"Unknown integrator {integrator!r}. Choose one of {INTEGRATORS}.")
+    require_choice("integrator", integrator, INTEGRATORS)
     count, length = elapsed.shape
     # A first step of length zero finds the starting velocity.
     intervals = np.diff(elapsed, prepend=np.zeros((count, 2)))

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from llpnn.arguments import require_count
 from llpnn.geometry.group import Group, Operator, Pose, Vector, namespace
 
 
@@ -23,8 +23,7 @@ class Product(Group, kind="Product"):
     def __post_init__(self) -> None:
         if not isinstance(self.factor, Group) or isinstance(self.factor, Product):
             raise ValueError(f"The factor must be a single group, such as SE2(): {self.factor!r}.")
-        if not isinstance(self.count, Integral) or self.count < 1:
-            raise ValueError(f"The number of factors must be 1, 2, 3, ..., not {self.count!r}.")
+        require_count("The number of factors", self.count)
 
     def __repr__(self) -> str:
         return f"Product({self.factor!r}, {self.count})"

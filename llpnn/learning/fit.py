@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from llpnn.arguments import require_choice
 from llpnn.data.clipping import check_not_clipped
 from llpnn.data.consistency import check_consistent
 from llpnn.data.noise import estimate_noise
@@ -14,7 +15,7 @@ from llpnn.learning.diagnosis import check_conservation, diagnose, notes
 from llpnn.learning.directions import find_directions
 from llpnn.learning.laws import LAWS
 from llpnn.learning.model import Model
-from llpnn.learning.recipe import choose_recipe, require
+from llpnn.learning.recipe import choose_recipe
 from llpnn.learning.rehearsal import Rehearsal
 from llpnn.learning.samples import pieces, stretches
 from llpnn.learning.selection import climb, train_as_told, train_quadratic
@@ -46,7 +47,7 @@ def fit(
     layers' `widths` (`()` for no network) and `activation`, the `optimiser` ("levenberg-marquardt"
     or "adam"), its most `epochs`, Adam's first `learning_rate`, and the forecast's `integrator`.
     """
-    require("method", method, LAWS)
+    require_choice("method", method, LAWS)
     chosen = choose_recipe(
         recipe,
         widths=widths,

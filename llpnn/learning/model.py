@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from llpnn.arguments import require_choice
 from llpnn.data.consistency import check_consistent
 from llpnn.data.noise import Noise
 from llpnn.data.trajectories import Series, Trajectories, pack
@@ -20,7 +21,7 @@ from llpnn.learning.forecast import Forecast, Schedule, roll_out
 from llpnn.learning.gauge import align
 from llpnn.learning.laws import HamiltonianLaw, Law
 from llpnn.learning.observability import Observability, check_window, observability
-from llpnn.learning.recipe import Recipe, require
+from llpnn.learning.recipe import Recipe
 from llpnn.learning.window import ESTIMATORS, estimate
 from llpnn.parallel import single_threaded_blas
 from llpnn.storage import Storable
@@ -78,7 +79,7 @@ class Model(Storable, kind="LLPNN"):
         force "noether" (least squares on equation (24) or (33)) or "dynamics" (a rollout through
         the window). `integrator` replaces the recipe's.
         """
-        require("estimator", estimator, ESTIMATORS)
+        require_choice("estimator", estimator, ESTIMATORS)
         schedule = Schedule.of(self.group, window, times)
         check_consistent(window)
         check_window(self.group, self.law, self.noise, window)
@@ -112,7 +113,7 @@ class Model(Storable, kind="LLPNN"):
 
     def observability(self, window: Trajectories, *, estimator: str = "auto") -> Observability:
         """How well each window determines each direction of the momentum, given its noise."""
-        require("estimator", estimator, ESTIMATORS)
+        require_choice("estimator", estimator, ESTIMATORS)
         Schedule.of(self.group, window, 0.0)
         with single_threaded_blas():
             return observability(estimate(self, window, estimator)[1])

@@ -1,9 +1,9 @@
 """Everything that can be chosen about training, and the two named sets of choices."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
+from llpnn.arguments import require_choice, require_count
 from llpnn.geometry.integrate import INTEGRATORS
 from llpnn.networks import ACTIVATIONS
 from llpnn.storage import Storable
@@ -28,15 +28,17 @@ class Recipe(Storable, kind="Recipe"):
     literal: bool = False
 
     def __post_init__(self) -> None:
-        require("activation", self.activation, (None, *ACTIVATIONS))
-        require("optimiser", self.optimiser, OPTIMISERS)
-        require("integrator", self.integrator, INTEGRATORS)
+        require_choice("activation", self.activation, (None, *ACTIVATIONS))
+        require_choice("optimiser", self.optimiser, OPTIMISERS)
+        require_choice("integrator", self.integrator, INTEGRATORS)
         if self.widths is not None:
-            if not isinstance(self.widths, tuple | list) or not all(map(_counts, self.widths)):
+            if not isinstance(self.widths, tuple | list):
                 raise ValueError(f"widths must be layer sizes like (32, 32), not {self.widths!r}.")
+            for width in self.widths:
+                require_count("Each of the widths", width)
             object.__setattr__(self, "widths", tuple(map(int, self.widths)))
-        if self.epochs is not None and not _counts(self.epochs):
-            raise ValueError(f"epochs must be a positive whole number, not {self.epochs!r}.")
+        if self.epochs is not None:
+            require_count("epochs", self.epochs)
         if self.learning_rate is not None and not self.learning_rate > 0:
             raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}.")
 
@@ -55,16 +57,6 @@ class Recipe(Storable, kind="Recipe"):
         return [((size + 6, 5), "square"), general]
 
 
-def require(name: str, value: Any, allowed: Any) -> None:
-    if value not in tuple(allowed):
-        choices = ", ".join(repr(choice) for choice in allowed if choice is not None)
-        raise ValueError(f"Unknown {name} {value!r}. Choose one of {choices}.")
-
-
-def _counts(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) > 0
-
-
 RECIPES = {
     "default": Recipe(),
     "paper": Recipe((32, 32, 32), "tanh", "adam", integrator="magnus", literal=True),
@@ -73,5 +65,5 @@ RECIPES = {
 
 def choose_recipe(name: str, **options: Any) -> Recipe:
     """A named recipe, with the options that are not None put in."""
-    require("recipe", name, RECIPES)
+    require_choice("recipe", name, RECIPES)
     return replace(RECIPES[name], **{k: v for k, v in options.items() if v is not None})

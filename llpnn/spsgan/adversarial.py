@@ -1,5 +1,6 @@
 """Adversarial training, for any generator and any set of discriminator heads."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -25,6 +26,7 @@ class Game(Protocol):
     """What is to be trained. It must be hashable, so that a second seed needs no compilation.
 
     A view is what one head of the discriminator is shown, such as whole motions or single frames.
+    It has equally many examples from each motion of the batch, motion after motion.
     """
 
     @property
@@ -32,6 +34,9 @@ class Game(Protocol):
 
     def init(self, key: PRNGKeyArray, batch: Any) -> tuple[Weights, Weights]:
         """The generator's weights, and the discriminator's by head."""
+
+    def system(self, batch: Any) -> Float[Array, "batch systems"]:
+        """Which system each motion belongs to, one-hot."""
 
     def real(self, batch: Any) -> Views:
         """Views of the data."""
@@ -49,7 +54,7 @@ class _State(NamedTuple):
     average: Weights
     generator_moments: Any
     discriminator_moments: Any
-    smoothing: Array
+    smoothing: Float[Array, " systems"]
 
 
 def train(
@@ -58,11 +63,13 @@ def train(
     """The generator's running-average weights, and the discriminator's loss over time.
 
     `draw` returns one batch. The loss is a mean over heads: log 2 when they cannot tell at all.
+    Late in training a few bad steps can wreck a good generator for good. Such steps are undone.
     """
     rng = np.random.default_rng(seed)
     state = _start(game, seed, draw(rng))
     times = np.arange(-(-steps // CHUNK) * CHUNK, dtype=np.float32).reshape(-1, CHUNK)
-    losses = []
+    losses: list[float] = []
+    sound = deque([state], maxlen=10)
     with progress("Training SPS-GAN", total=times.size) as bar:
         for chunk in times:
             batches = jax.tree.map(lambda *parts: np.stack(parts), *(draw(rng) for _ in chunk))
@@ -73,8 +80,19 @@ def train(
                     f"Training diverged by step {int(chunk[-1]) + 1}: the loss is not finite. "
                     "Try another seed, or lower the learning rates in Settings."
                 )
+            if len(losses) < 0.4 * len(times) or not _upset(losses):
+                sound.append(state)
+            elif len(sound) > 1:  # the trouble may have begun in the chunk before this one
+                sound.pop()
+            state = sound[-1]
             bar.update(CHUNK)
     return jax.device_get(state.average), np.array(losses, np.float32)
+
+
+def _upset(losses: list[float]) -> bool:
+    """Whether the discriminator has suddenly won a contest that was close."""
+    usual = np.median(losses[-11:])
+    return bool(usual > 0.5 and losses[-1] < 0.8 * usual)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -82,9 +100,8 @@ def _start(game: Game, seed: int, batch: Any) -> _State:
     # This generator of random bits compiles many times faster than JAX's default.
     generator, discriminator = game.init(jax.random.key(seed, impl="unsafe_rbg"), batch)
     moments = _ADAM.init(generator), _ADAM.init(discriminator)
-    return _State(
-        generator, discriminator, generator, *moments, jnp.float32(10 * game.settings.smoothing)
-    )
+    smoothing = jnp.full(game.system(batch).shape[1], 10 * game.settings.smoothing, jnp.float32)
+    return _State(generator, discriminator, generator, *moments, smoothing)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -99,58 +116,63 @@ def _step(game: Game, state: _State, batch: Any, time: Array, steps: Array) -> t
     """Update the discriminator and then the generator, from a single rollout."""
     settings, elapsed = game.settings, time / steps
     pace = jnp.minimum(1, (time + 1) / 50) * jnp.minimum(1, 2 * (1 - elapsed))
-    smoothing = state.smoothing
+    system = game.system(batch)
 
     real = game.real(batch)
     (fake, _), pull_back = jax.vjp(lambda w: game.fake(w, batch, elapsed), state.generator)
 
-    def discriminator_loss(weights: Weights) -> ArrayLike:
-        return sum(
-            _head_loss(partial(game.judge, head, weights[head]), real[head], fake[head], smoothing)
-            for head in real
-        )
+    def discriminator_loss(weights: Weights) -> tuple[Array, Array]:
+        judges = {head: partial(game.judge, head, weights[head]) for head in real}
+        smoothing = system @ state.smoothing
+        losses = jnp.stack([_head_loss(f, real[h], fake[h], smoothing) for h, f in judges.items()])
+        return losses.mean(1).sum(), losses.mean(0)
 
-    loss, gradient = jax.value_and_grad(discriminator_loss)(state.discriminator)
+    gradient, losses = jax.grad(discriminator_loss, has_aux=True)(state.discriminator)
     discriminator, discriminator_moments = _descend(
         state.discriminator, gradient, state.discriminator_moments, pace * settings.critic_rate
     )
 
     def generator_loss(fake: Views) -> ArrayLike:
         judges = {head: partial(game.judge, head, discriminator[head]) for head in real}
-        return sum(_outscored(f(fake[head]), f(real[head])) for head, f in judges.items())
+        return sum(_outscored(f(fake[head]), f(real[head])).mean() for head, f in judges.items())
 
     (gradient,) = pull_back((jax.grad(generator_loss)(fake), jnp.float32(1)))
     generator, generator_moments = _descend(
         state.generator, gradient, state.generator_moments, pace * settings.generator_rate
     )
     average = optax.incremental_update(generator, state.average, jnp.maximum(0.005, 9 / (time + 9)))
-    loss = loss / len(real)
-    smoothing = _next_smoothing(smoothing, settings.smoothing, loss, elapsed)
+    smoothing = _next_smoothing(state.smoothing, settings.smoothing, losses, system, elapsed)
     moments = generator_moments, discriminator_moments
-    return _State(generator, discriminator, average, *moments, smoothing), loss
+    return _State(generator, discriminator, average, *moments, smoothing), losses.mean()
 
 
-def _next_smoothing(smoothing: Array, nominal: float, loss: Array, elapsed: Array) -> Array:
-    """The weight γ of the slope penalties.
+def _next_smoothing(
+    smoothing: Array, nominal: float, losses: Array, system: Array, elapsed: Array
+) -> Array:
+    """The weight γ of the slope penalties, for each system.
 
     A blunt discriminator lets the generator settle on few coordinates, so over the first half γ
     falls from ten times its nominal value. It then adapts so that the discriminator stays just
-    ahead (a loss of 0.65 against log 2 = 0.69): one that cannot tell teaches nothing.
+    ahead (a loss of 0.65 against log 2 = 0.69): one that cannot tell teaches nothing. With a single
+    γ, the system that is hardest to forge would keep the discriminator blunt for all the others.
     """
-    adapted = jnp.clip(smoothing * (1 + 0.003 * jnp.sign(0.65 - loss)), nominal / 5, nominal * 3)
+    lead = (0.65 - losses) @ system
+    adapted = jnp.clip(smoothing * (1 + 0.003 * jnp.sign(lead)), nominal / 5, nominal * 3)
     return jnp.where(elapsed < 0.5, nominal * 10 ** (1 - 2 * elapsed), adapted)
 
 
 def _outscored(mine: Array, theirs: Array) -> Array:
-    """The relativistic loss: small when each of my examples outscores the one it is paired with."""
-    return jax.nn.softplus(theirs - mine).mean()
+    """The relativistic loss: small where my example outscores the one that it is paired with."""
+    return jax.nn.softplus(theirs - mine)
 
 
 def _head_loss(judge: Callable, real: Array, fake: Array, smoothing: Array) -> Array:
-    """The relativistic loss, plus the penalties R1 and R2 on the score's slope at both inputs."""
+    """For each motion: the relativistic loss, and R1 and R2 on the score's slope at both inputs."""
     scores, pull_back = jax.vjp(judge, jnp.concatenate([real, fake]))
     (slopes,) = pull_back(jnp.ones_like(scores))
-    return _outscored(*jnp.split(scores, 2)) + smoothing * (slopes**2).sum() / len(scores)
+    motions = len(smoothing)
+    steepness = (slopes**2).reshape(2, motions, -1).sum((0, 2)) * motions / len(scores)
+    return _outscored(*jnp.split(scores, 2)).reshape(motions, -1).mean(1) + smoothing * steepness
 
 
 def _descend(weights: Weights, gradient: Weights, moments: Any, rate: Array) -> tuple[Weights, Any]:

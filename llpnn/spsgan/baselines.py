@@ -13,12 +13,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from llpnn.arguments import require_choice, require_count
 from llpnn.networks import Weights
 from llpnn.progress import progress
 from llpnn.spsgan.layers import MLP32
 from llpnn.spsgan.measures import first_state
 from llpnn.spsgan.observations import Motions, Units, observe
-from llpnn.spsgan.settings import require_count
 from llpnn.storage import Storable
 
 _CHUNK = 100
@@ -60,8 +60,7 @@ def fit_baseline(
     vector field that also sees the inputs, and decodes, fitted on whole motions. It is the
     deterministic form of that model, since the protocol hands it the initial state.
     """
-    if method not in _ROLLOUTS:
-        raise ValueError(f"method={method!r} is unknown. Choose one of {', '.join(_ROLLOUTS)}.")
+    require_choice("method", method, _ROLLOUTS)
     if steps is None:
         steps = 10_000 if method == "hnn" else 3000
     require_count("steps", steps)

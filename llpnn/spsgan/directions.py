@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from llpnn.spsgan.settings import require_count
+from llpnn.arguments import require_count
 
 LATENT_SHARE = 0.95
 DECODED_SHARE = 0.99

@@ -196,6 +196,9 @@ class LatentDynamics:
         return advance
 
 
+roll_out = jax.jit(LatentDynamics.rollout, static_argnums=0)
+
+
 def sparsity(
     q: Float[Array, "batch frames pairs"],
     readout: Float[Array, "pairs units"],

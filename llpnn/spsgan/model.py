@@ -8,11 +8,12 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from llpnn.arguments import require_count
 from llpnn.networks import Weights
 from llpnn.spsgan.directions import Directions, principal_directions
-from llpnn.spsgan.dynamics import Request, Rollout
-from llpnn.spsgan.observations import Motions, Units, as_parameters, as_recordings
-from llpnn.spsgan.settings import Settings, require_count
+from llpnn.spsgan.dynamics import Request, Rollout, roll_out
+from llpnn.spsgan.observations import Motions, Units, as_recordings, given_or_drawn
+from llpnn.spsgan.settings import Settings
 from llpnn.spsgan.trajectory_game import TrajectoryGame
 from llpnn.storage import Storable
 
@@ -80,7 +81,7 @@ class SPSGAN(Storable, kind="spsgan"):
 
     @property
     def game(self) -> TrajectoryGame:
-        return TrajectoryGame(self.settings, widest(self.subjects))
+        return TrajectoryGame(self.settings, widest(self.subjects), len(self.subjects))
 
     def sample(self, count: int, *, seed: int = 0, **options: Any) -> Motions:
         """New motions (count, frames, coordinates) in the data's units; options as `generate`."""
@@ -104,14 +105,12 @@ class SPSGAN(Storable, kind="spsgan"):
         subject, rng = self._subject(system), np.random.default_rng(seed)
         code = rng.standard_normal((count, self.game.dynamics.code_size), np.float32)
         rows = rng.integers(len(self.parameters.examples), size=count)
-        drives, constants = (
-            self._inputs(inputs, rows, frames, subject),
-            self._given(parameters, rows),
-        )
+        drives = self._inputs(inputs, rows, frames, subject)
+        constants = given_or_drawn(parameters, self.parameters.examples[rows], "parameters")
         condition = self._condition(system, constants)
         step = np.full((count, 1), subject.step, np.float32)
         request: Any = Request._make([code, condition, self.inputs.units.remove(drives), step])
-        latent = jax.device_get(_rollout(self.game, self.weights, request))
+        latent = jax.device_get(roll_out(self.game.dynamics, self.weights["dynamics"], request))
         return Generated(
             subject.units.restore(self._decode(latent.q, condition, subject)),
             drives if drives.size else None,
@@ -143,9 +142,8 @@ class SPSGAN(Storable, kind="spsgan"):
             raise ValueError(
                 f"q has shape {q.shape}: end it with {self.settings.pairs} coordinates."
             )
-        if parameters is None and self.parameters.examples.size:
-            parameters = self.parameters.units.centre
-        condition = self._condition(system, self._given(parameters, np.zeros(1, int)))
+        constants = given_or_drawn(parameters, self.parameters.units.centre[None], "parameters")
+        condition = self._condition(system, constants)
         decoded = self._decode(q.reshape(1, -1, q.shape[-1]), condition, subject)
         return subject.units.restore(decoded.reshape(*q.shape[:-1], -1))
 
@@ -197,19 +195,6 @@ class SPSGAN(Storable, kind="spsgan"):
             np.asarray(_decode(self.game, self.weights, q, condition))[..., : len(varies)] * varies
         )
 
-    def _given(self, parameters: Any, rows: np.ndarray) -> np.ndarray:
-        if parameters is None:
-            return self.parameters.examples[rows]
-        width = self.parameters.examples.shape[1]
-        if np.size(parameters) == width:
-            parameters = np.tile(np.ravel(parameters), (len(rows), 1))
-        if np.size(parameters) != width * len(rows) or not width:
-            raise ValueError(
-                f"parameters has shape {np.shape(parameters)}, but this model was trained with "
-                f"{width} for each trajectory. Give that many, once or for every motion."
-            )
-        return as_parameters(parameters, len(rows))
-
     def _inputs(
         self, inputs: Any, rows: np.ndarray, frames: int | None, subject: Subject
     ) -> Motions:
@@ -237,11 +222,6 @@ def conditions(index: np.ndarray, systems: int, parameters: np.ndarray) -> np.nd
     """The system information ξ: which system, if there are several, and its parameters."""
     label = np.eye(systems, systems if systems > 1 else 0, dtype=np.float32)[index]
     return np.hstack([label, parameters])
-
-
-@partial(jax.jit, static_argnums=0)
-def _rollout(game: TrajectoryGame, weights: Weights, request: Request) -> Rollout:
-    return game.dynamics.rollout(weights["dynamics"], request)
 
 
 _decode = jax.jit(TrajectoryGame.decode, static_argnums=0)

@@ -76,7 +76,7 @@ def observe(positions: Any, inputs: Any, parameters: Any, name: str = "positions
             f"inputs do not line up with {name}. Give one row of inputs for every frame of each of "
             f"the {len(lengths)} trajectories."
         )
-    constants = as_parameters(parameters, len(recordings))
+    constants = as_table(parameters, len(recordings), "parameters")
 
     cuts, stride = _cuts(recordings)
     if len(cuts) < MIN_MOTIONS:
@@ -122,20 +122,37 @@ def as_recordings(values: Any, name: str) -> list[np.ndarray]:
     return recordings
 
 
-def as_parameters(values: Any, count: int) -> Float[np.ndarray, "count parameters"]:
-    """One row of physical parameters for each of `count` trajectories."""
+def as_table(
+    values: Any, count: int, name: str, most_axes: int = 2
+) -> Float[np.ndarray, "count columns"]:
+    """One row of facts, such as physical parameters, for each of `count` recordings."""
     if values is None:
         return np.zeros((count, 0))
-    table = _numbers(values, "parameters")
-    if table.ndim not in (1, 2) or len(table) != count:
+    table = _numbers(values, name)
+    if not 1 <= table.ndim <= most_axes or len(table) != count:
         raise ValueError(
-            f"parameters has shape {table.shape}. Give one value, or one row, for each of the "
-            f"{count} trajectories."
+            f"{name} has shape {table.shape}. Give one value, or one row, for each of the "
+            f"{count} recordings."
         )
     if not np.isfinite(table).all():
         row = np.argwhere(~np.isfinite(table))[0, 0]
-        raise ValueError(f"parameters is NaN or infinite at trajectory {row}. Give its value.")
+        raise ValueError(f"{name} is NaN or infinite in row {row}. Give its value.")
     return table.reshape(count, -1)
+
+
+def given_or_drawn(
+    given: Any, drawn: Float[np.ndarray, "count columns"], name: str
+) -> Float[np.ndarray, "count columns"]:
+    """The facts that a call gives, once for all or for each; or else those drawn from the data."""
+    if given is None:
+        return drawn
+    values, (count, width) = _numbers(given, name).ravel(), drawn.shape
+    if not width or len(values) not in (width, width * count):
+        raise ValueError(
+            f"{name} has shape {np.shape(given)}, but this model was trained with {width} of them "
+            "for each recording. Give that many, once or for every sample."
+        )
+    return as_table(np.resize(values, drawn.shape), count, name)
 
 
 def _numbers(values: Any, name: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, fields
 
+from llpnn.arguments import require_choice, require_count
 from llpnn.storage import Storable
 
 LAWS = ("hamiltonian", "sympnet", "gru")
@@ -45,17 +46,10 @@ class Settings(Storable, kind="spsgan_settings"):
     critic_rate: float = 5e-3
 
     def __post_init__(self) -> None:
-        if self.law not in LAWS:
-            raise ValueError(f"law={self.law!r} is unknown. Choose one of {', '.join(LAWS)}.")
+        require_choice("law", self.law, LAWS)
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is int:
                 require_count(field.name, value)
             if field.type is float and not 0 <= value < math.inf:
                 raise ValueError(f"{field.name}={value!r}: give a finite number, 0 or more.")
-
-
-def require_count(name: str, value: int, least: int = 1) -> None:
-    """Refuse anything but a whole number of at least `least`."""
-    if not hasattr(value, "__index__") or value < least:
-        raise ValueError(f"{name}={value!r}: give a whole number, {least} or more.")

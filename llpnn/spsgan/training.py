@@ -1,7 +1,6 @@
 """`fit`: from positions to a trained SPS-GAN."""
 
 import dataclasses
-import itertools
 import math
 import warnings
 from collections.abc import Mapping
@@ -9,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from llpnn.arguments import require_count
 from llpnn.spsgan.adversarial import train
 from llpnn.spsgan.dynamics import Request
 from llpnn.spsgan.model import SPSGAN, Context, Subject, conditions, widest
 from llpnn.spsgan.observations import Motions, Observations, Units, noise_level, observe
-from llpnn.spsgan.settings import Settings, require_count
-from llpnn.spsgan.trajectory_game import Batch, TrajectoryGame, differences, length
+from llpnn.spsgan.settings import Settings
+from llpnn.spsgan.trajectory_game import Batch, TrajectoryGame, differences, fade_in, length
 
 STEPS = 7000
 _FRAMES_SHOWN = 6
@@ -41,8 +41,8 @@ def fit(
         dt: the time between frames.
         parameters: a physical parameter, or a row of them, for each trajectory.
         inputs: the input u that drove each trajectory, (trajectories, frames, inputs).
-        steps: training steps, rounded up to a multiple of 50. By default 7,000, or twice that for
-            several systems.
+        steps: training steps, rounded up to a multiple of 50. By default 7,000, or three times
+            that for several systems; a run that fails is then made once more, from new weights.
         settings: sizes and weights other than the defaults.
         seed: decides the initial weights and the batches.
 
@@ -58,7 +58,8 @@ def fit(
     require_count("seed", seed, least=0)
     seen = _observe_all(positions, inputs, parameters)
     joint = len(seen) > 1
-    steps = STEPS * (1 + joint) if steps is None else steps
+    attempts = 2 if steps is None else 1
+    steps = STEPS * (1 + 2 * joint) if steps is None else steps
     require_count("steps", steps)
     settings = settings or (Settings(width=64, batch=96) if joint else Settings())
 
@@ -68,10 +69,26 @@ def fit(
     drives, constants = (
         Context(Units.of(x), x[examples]) for x in (first.inputs, first.parameters)
     )
-    game = TrajectoryGame(settings, widest(subjects))
-    sampler = _Sampler(game, seen, subjects, drives.units, constants.units, steps)
-    weights, losses = train(game, sampler.draw, steps=steps, seed=seed)
-    return _diagnosed(SPSGAN(settings, weights, subjects, drives, constants, losses), seen)
+    game = TrajectoryGame(settings, widest(subjects), len(seen))
+    runs = []
+    for attempt in range(attempts):
+        sampler = _Sampler(game, seen, subjects, drives.units, constants.units, steps)
+        weights, losses = train(game, sampler.draw, steps=steps, seed=seed + 1_000_000 * attempt)
+        runs.append(
+            _diagnosed(SPSGAN(settings, weights, subjects, drives, constants, losses), seen)
+        )
+        if runs[-1].status == "converged":
+            return runs[-1]
+    gan = min(runs, key=lambda run: run.mismatch)
+    fault = "vary too little" if gan.status == "collapsed" else "are not like the data's"
+    warnings.warn(
+        f"The SPS-GAN is {gan.status}: its motions {fault}, and their distribution is "
+        f"{gan.mismatch:.2f} standard deviations off. Do not trust its samples or its dimension; "
+        "train for more steps or from another seed.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return gan
 
 
 def _observe_all(positions: Any, inputs: Any, parameters: Any) -> dict[str, Observations]:
@@ -117,7 +134,7 @@ class _Sampler:
 
         motions = [padded(subjects[name].units.remove(x.positions)) for name, x in seen.items()]
         self.game = game
-        self.clock = (step / steps for step in itertools.count())
+        self.fade = fade_in(steps)
         self.counts = np.array([len(x) for x in motions])
         self.positions = np.concatenate(motions)
         self.inputs = input_units.remove(np.concatenate([x.inputs for x in seen.values()]))
@@ -138,9 +155,8 @@ class _Sampler:
         noise = self.noise[index, None] * rng.standard_normal(real.shape, np.float32)
         frames = rng.integers(real.shape[1] - 2, size=_FRAMES_SHOWN)
         label = np.eye(systems, dtype=np.float32)[index]
-        # The lengths fade in: seen from the start, they can make standing still the best reply.
         shells = self.shells[index]
-        shells[:, 1] *= min(max(5 * (next(self.clock) - 0.15), 0), 1)
+        shells[:, 1] *= next(self.fade)
         shell = shells if self.shells[:, 1].any() else None
         return Batch._make([request, real, label, self.gains[index], shell, noise, frames])
 
@@ -186,14 +202,6 @@ def _diagnosed(gan: SPSGAN, seen: dict[str, Observations]) -> SPSGAN:
         between = [np.sqrt((x[:, :, 0] - x[:1, :, 0]).var(0).mean()) for x in (fake, real)]
         variety = min(variety, between[0] / between[1]) if between[1] else variety
     status = "collapsed" if variety < 0.5 else "unconverged" if mismatch > 0.3 else "converged"
-    if status != "converged":
-        warnings.warn(
-            f"The SPS-GAN is {status}: its motions vary {variety:.0%} as much as the data's, and "
-            f"their distribution is {mismatch:.2f} standard deviations off. Do not trust its "
-            "samples or its dimension; train for more steps or from another seed.",
-            RuntimeWarning,
-            stacklevel=3,
-        )
     return dataclasses.replace(gan, mismatch=mismatch, status=status)
 
 

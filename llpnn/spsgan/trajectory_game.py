@@ -1,8 +1,11 @@
 """The generator and the discriminator for motions given as positions."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -10,10 +13,10 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from llpnn.networks import Weights
 from llpnn.spsgan.adversarial import Views
 from llpnn.spsgan.dynamics import LatentDynamics, Request, along, sparsity
-from llpnn.spsgan.layers import MLP32, WaveNetwork
+from llpnn.spsgan.layers import MLP32, JointHead, WaveNetwork
 from llpnn.spsgan.settings import Settings
 
-_HEADS = {"motion": MLP32((128, 128)), "frame": MLP32((64, 64))}
+_HEAD_WIDTHS = {"motion": 128, "frame": 64}
 
 Positions = Float[Array, "batch frames columns"]
 
@@ -41,6 +44,7 @@ class TrajectoryGame:
 
     settings: Settings
     columns: int
+    systems: int = 1
 
     @property
     def dynamics(self) -> LatentDynamics:
@@ -50,8 +54,12 @@ class TrajectoryGame:
     def _decoder(self) -> WaveNetwork:
         return WaveNetwork(self.settings.width, self.columns)
 
+    def _head(self, name: str) -> nn.Module:
+        width = _HEAD_WIDTHS[name]
+        return MLP32((width, width)) if self.systems == 1 else JointHead(width, self.systems)
+
     def init(self, key: PRNGKeyArray, batch: Batch) -> tuple[Weights, Weights]:
-        latent_key, decoder_key, *head_keys = jax.random.split(key, 2 + len(_HEADS))
+        latent_key, decoder_key, *head_keys = jax.random.split(key, 2 + len(_HEAD_WIDTHS))
         condition = batch.request.condition
         q = jnp.zeros((len(condition), self.settings.pairs), jnp.float32)
         generator = {
@@ -59,12 +67,17 @@ class TrajectoryGame:
             "decoder": self._decoder.init(decoder_key, q, condition),
         }
         views = self.real(batch).items()
-        heads = {h: _HEADS[h].init(k, view) for k, (h, view) in zip(head_keys, views, strict=True)}
+        heads = {
+            h: self._head(h).init(k, view) for k, (h, view) in zip(head_keys, views, strict=True)
+        }
         return generator, heads
 
     def decode(self, weights: Weights, q: Array, condition: Array) -> Positions:
         """Positions from latent coordinates alone: the decoder never sees the momenta."""
         return jnp.asarray(self._decoder.apply(weights["decoder"], q, along(condition, q)))
+
+    def system(self, batch: Batch) -> Array:
+        return batch.system
 
     def real(self, batch: Batch) -> Views:
         return _views(batch.positions, batch)
@@ -78,7 +91,7 @@ class TrajectoryGame:
         return _views(positions + batch.noise, batch), penalty
 
     def judge(self, head: str, weights: Weights, view: Array) -> Array:
-        return jnp.asarray(_HEADS[head].apply(weights, view))
+        return jnp.asarray(self._head(head).apply(weights, view))
 
 
 def differences(x: Any) -> list[Any]:
@@ -90,6 +103,11 @@ def differences(x: Any) -> list[Any]:
 def length(vectors: Any) -> Any:
     """The length along the last axis, rounded off near zero so that it has a slope everywhere."""
     return ((vectors**2).sum(-1) + 0.25) ** 0.5
+
+
+def fade_in(steps: int) -> Iterator[float]:
+    """The gain of the lengths at each step. Seen from the start, they reward standing still."""
+    return (min(max(5 * (step / steps - 0.15), 0), 1) for step in itertools.count())
 
 
 def _views(x: Positions, batch: Batch) -> Views:

@@ -5,7 +5,8 @@ from scipy.spatial.transform import Rotation
 from scipy.special import ellipj
 
 import llpnn
-from llpnn.data.flights import check_not_clipped, find_flights
+from llpnn.data.clipping import check_not_clipped
+from llpnn.data.flights import find_flights
 
 PHONE = np.array([0.2, 0.81, 1.0])
 

@@ -36,7 +36,7 @@ GAP[3, 7, 1] = np.nan
         ({"seed": -1}, "whole number"),
         ({"inputs": GOOD[:, 1:]}, "line up"),
         ({"parameters": [1, 2]}, "each of the 200"),
-        ({"parameters": GAP[:, 7]}, "trajectory 3"),
+        ({"parameters": GAP[:, 7]}, "row 3"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(changes, message):

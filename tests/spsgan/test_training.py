@@ -1,5 +1,6 @@
 """Short real trainings. Calls of one shape share a compilation, which is most of their cost."""
 
+import itertools
 from dataclasses import dataclass
 
 import jax
@@ -9,7 +10,7 @@ import pytest
 
 import llpnn
 from llpnn import spsgan
-from llpnn.spsgan.adversarial import train
+from llpnn.spsgan.adversarial import _next_smoothing, train
 from llpnn.spsgan.baselines import fit_baseline
 from llpnn.spsgan.measures import score
 from llpnn.spsgan.systems import SYSTEMS, Recording
@@ -58,6 +59,25 @@ def test_a_collapse_is_reported(monkeypatch, gan):
     assert result.status == "collapsed"
 
 
+def test_a_failed_default_run_is_made_again_from_another_seed(monkeypatch, gan):
+    stuck, seeds = jax.tree.map(np.zeros_like, gan.weights), []
+
+    def fails_once(game, draw, steps, seed):
+        seeds.append(seed)
+        return (stuck if len(seeds) == 1 else gan.weights), gan.losses
+
+    monkeypatch.setattr(spsgan.training, "train", fails_once)
+    result = spsgan.fit(in_a_laboratory(DATA.positions), DT, settings=SMALL)
+    assert result.status == "converged" and len(set(seeds)) == 2
+
+
+def test_each_system_gets_the_smoothing_that_keeps_its_own_contest_even():
+    system = np.eye(3, dtype=np.float32)[[0, 0, 1, 1]]  # the third is not in this batch
+    losses = np.float32([0.3, 0.4, 0.69, 0.69])
+    hard, easy, absent = _next_smoothing(np.full(3, 0.01, np.float32), 0.01, losses, system, 0.7)
+    assert hard > absent == np.float32(0.01) > easy
+
+
 def test_too_short_a_training_is_reported():
     with pytest.warns(RuntimeWarning, match="more steps"):
         result = spsgan.fit(in_a_laboratory(DATA.positions), DT, steps=1, settings=SMALL)
@@ -104,6 +124,9 @@ class PointGame:
     def init(self, key, batch):
         return {"x": jnp.zeros(1, jnp.float32)}, {"line": jnp.zeros(1, jnp.float32)}
 
+    def system(self, batch):
+        return jnp.ones((1, 1), jnp.float32)
+
     def real(self, batch):
         return {"line": batch}
 
@@ -120,6 +143,18 @@ def test_the_training_loop_serves_any_game_and_reports_divergence():
     assert losses[-1] == pytest.approx(np.log(2), abs=1e-3)
     with pytest.raises(RuntimeError, match="diverged by step 50"):
         train(PointGame(), lambda rng: np.float32([np.inf]), steps=2000, seed=0)
+
+
+def test_a_late_wreck_is_undone():
+    draws = itertools.count()
+
+    def one_wild_chunk(rng):
+        return np.float32([30.0 if 1500 < next(draws) <= 1550 else 0.5])
+
+    weights, losses = train(PointGame(), one_wild_chunk, steps=2000, seed=0)
+    assert losses[30] < 0.5
+    assert np.delete(losses, 30)[20:] == pytest.approx(np.log(2), abs=1e-3)
+    assert weights["x"] == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("method", ["hnn", "latent_ode"])

@@ -8,8 +8,8 @@ from jaxtyping import Float, Int, UInt8
 from scipy.cluster.vq import kmeans, vq
 from scipy.stats import mode
 
+from llpnn.arguments import require_count
 from llpnn.spsgan.observations import MIN_FRAMES, MIN_MOTIONS
-from llpnn.spsgan.settings import require_count
 from llpnn.spsgan.video.scenes import FRAMES
 from llpnn.spsgan.video.spots import moments, pixel_centres
 

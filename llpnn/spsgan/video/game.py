@@ -97,6 +97,9 @@ class VideoGame:
         looks = guess["looks"][None] + 0.05 * change
         return Spots(places, looks[..., :3], jnp.exp(looks[..., 3]))
 
+    def system(self, batch: Batch) -> Array:
+        return jnp.ones((len(batch.clips), 1), jnp.float32)
+
     def real(self, batch: Batch) -> Views:
         return _views(batch.clips, batch.stills, batch)
 
@@ -112,7 +115,7 @@ class VideoGame:
         stills = jnp.where(elapsed > 0.3, stills, jax.lax.stop_gradient(stills))
 
         readout = weights["places"]["params"]["first"]["kernel"]
-        crowding = sparsity(rollout.q, readout, jnp.ones((len(clips), 1), jnp.float32), elapsed)
+        crowding = sparsity(rollout.q, readout, self.system(batch), elapsed)
         # At full weight, several spots lose their second coordinate before they find its use.
         crowding = crowding if self.spots == 1 else crowding / 3
         penalty = self.dynamics.penalty(rollout) + self.settings.sparsity_weight * crowding

@@ -1,18 +1,18 @@
 """A trained video SPS-GAN: sampling clips, and reading off the coordinates that it found."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from llpnn.arguments import require_count
 from llpnn.networks import Weights
 from llpnn.spsgan.directions import Directions, principal_directions
-from llpnn.spsgan.dynamics import Request, Rollout
-from llpnn.spsgan.observations import Units
-from llpnn.spsgan.settings import Settings, require_count
+from llpnn.spsgan.dynamics import Request, Rollout, roll_out
+from llpnn.spsgan.observations import Units, given_or_drawn
+from llpnn.spsgan.settings import Settings
 from llpnn.spsgan.video.footage import Frames, require_size
 from llpnn.spsgan.video.game import CONTENT, VideoGame
 from llpnn.spsgan.video.scenes import Clips, develop
@@ -31,18 +31,6 @@ class Labels(Storable, kind="spsgan_video_labels"):
     name: str
     units: Units
     examples: Float[np.ndarray, "examples columns"]
-
-    def table(self, given: Any, rows: np.ndarray) -> Float[np.ndarray, "clips columns"]:
-        """A row for each clip: what is `given` for all or for each, or else these examples."""
-        if given is None:
-            return self.examples[rows]
-        width, values = self.examples.shape[1], as_table(given, self.name).ravel()
-        if not width or len(values) not in (width, width * len(rows)):
-            raise ValueError(
-                f"{self.name} has shape {np.shape(given)}, but this model was trained with "
-                f"{width} of them for each clip. Give that many, once or for every clip."
-            )
-        return np.broadcast_to(values.reshape(-1, width), (len(rows), width))
 
 
 class Generated(NamedTuple):
@@ -156,7 +144,8 @@ class VideoGAN(Storable, kind="spsgan_video"):
             self.parameters, parameters, (count, self.game.dynamics.code_size), seed, 0
         )
         request = motion_request(code, self.parameters.units.remove(constants), frames, self.step)
-        return jax.device_get(_rollout(self.game, self.weights, request)), constants
+        latent = roll_out(self.game.dynamics, self.weights["dynamics"], request)
+        return jax.device_get(latent), constants
 
     def _dress(self, count: int, seed: int, colours: Any) -> tuple[np.ndarray, np.ndarray]:
         code, asked = _draw(self.colours, colours, (count, CONTENT), seed, 1)
@@ -169,17 +158,6 @@ def motion_request(code: np.ndarray, condition: np.ndarray, frames: int, step: f
     return Request._make([code, condition, inputs, steps])
 
 
-def as_table(values: Any, name: str) -> np.ndarray:
-    """Finite numbers, with one row for each entry of the first axis."""
-    try:
-        table = np.atleast_1d(np.asarray(values, float))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is not an array of real numbers ({error}). Give one.") from None
-    if not table.size or not np.isfinite(table).all():
-        raise ValueError(f"{name} is empty, or has a NaN or infinite value. Give finite numbers.")
-    return table.reshape(len(table), -1)
-
-
 def _draw(
     labels: Labels, given: Any, shape: tuple[int, int], seed: int, stream: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -187,12 +165,8 @@ def _draw(
     require_count("seed", seed, least=0)
     rng = np.random.default_rng([seed, stream])
     code = rng.standard_normal(shape, np.float32)
-    return code, labels.table(given, rng.integers(len(labels.examples), size=len(code)))
-
-
-@partial(jax.jit, static_argnums=0)
-def _rollout(game: VideoGame, weights: Weights, request: Request) -> Rollout:
-    return game.dynamics.rollout(weights["dynamics"], request)
+    drawn = labels.examples[rng.integers(len(labels.examples), size=len(code))]
+    return code, given_or_drawn(given, drawn, labels.name)
 
 
 _decode = jax.jit(VideoGame.decode, static_argnums=0)

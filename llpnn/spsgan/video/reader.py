@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from llpnn.spsgan.settings import require_count
+from llpnn.arguments import require_count
 from llpnn.spsgan.video.footage import Frames, require_size
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from llpnn.spsgan.settings import require_count
+from llpnn.arguments import require_count
 from llpnn.spsgan.systems import SYSTEMS, Paths, System
 from llpnn.spsgan.video.spots import Spots, paint
 

@@ -1,16 +1,16 @@
 """`fit`: from frames to a trained video SPS-GAN."""
 
 import dataclasses
-import itertools
 import warnings
 from typing import Any
 
 import numpy as np
 
+from llpnn.arguments import require_count
 from llpnn.spsgan.adversarial import train
-from llpnn.spsgan.observations import Units, noise_level
-from llpnn.spsgan.settings import Settings, require_count
-from llpnn.spsgan.trajectory_game import length
+from llpnn.spsgan.observations import Units, as_table, noise_level
+from llpnn.spsgan.settings import Settings
+from llpnn.spsgan.trajectory_game import fade_in, length
 from llpnn.spsgan.video.footage import Footage, first_guess, foreground, prepare
 from llpnn.spsgan.video.game import (
     CONTENT,
@@ -21,7 +21,7 @@ from llpnn.spsgan.video.game import (
     coarse,
     wide_differences,
 )
-from llpnn.spsgan.video.model import Labels, VideoGAN, as_table, motion_request
+from llpnn.spsgan.video.model import Labels, VideoGAN, motion_request
 from llpnn.spsgan.video.spots import moments
 
 STEPS = 10_000
@@ -74,7 +74,8 @@ def fit(
     require_count("seed", seed, least=0)
     footage = prepare(clips, ORDER, stride)
     given = {"parameters": parameters, "colours": colours}
-    tables = {name: _per_clip(x, name, footage.clip[-1] + 1) for name, x in given.items()}
+    count = footage.clip[-1] + 1
+    tables = {name: as_table(x, count, name, most_axes=3) for name, x in given.items()}
     labels = _labels("parameters", tables["parameters"]), _labels("colours", tables["colours"])
     standard = [x.units.remove(tables[x.name])[footage.clip] for x in labels]
 
@@ -85,15 +86,6 @@ def fit(
     timing = footage.windows.shape[1], sampler.step
     gan = VideoGAN(settings, weights, spots, footage.background, *timing, *labels, losses)
     return _diagnosed(gan, sampler.examples)
-
-
-def _per_clip(values: Any, name: str, clips: int) -> np.ndarray:
-    table = np.zeros((clips, 0)) if values is None else as_table(values, name)
-    if len(table) != clips:
-        raise ValueError(
-            f"{name} has shape {np.shape(values)}. Give one entry for each of the {clips} clips."
-        )
-    return table
 
 
 def _labels(name: str, table: np.ndarray) -> Labels:
@@ -108,7 +100,7 @@ class _Sampler:
         self, game: VideoGame, footage: Footage, labels: list[np.ndarray], steps: int
     ) -> None:
         self.game, self.footage, self.labels = game, footage, labels
-        self.clock = (step / steps for step in itertools.count())
+        self.fade = fade_in(steps)
         self.first_guess = first_guess(footage, game.spots)
         self.coarse = coarse(footage.moments)
         self.examples = self.coarse[np.random.default_rng(0).permutation(footage.windows)[:4096]]
@@ -131,9 +123,7 @@ class _Sampler:
         # Fresh noise on both sides, or the heads learn each clip's own noise by heart.
         extra, noise = self.noise * rng.standard_normal((2, *clips.shape), np.float32)
         clips, noise = clips + extra, 2**0.5 * noise
-        # The lengths fade in. Seen from the start, they make standing still the best reply.
-        shown = min(max(5 * (next(self.clock) - 0.15), 0), 1)
-        scales = self.scales._replace(length_gains=shown * self.scales.length_gains)
+        scales = self.scales._replace(length_gains=next(self.fade) * self.scales.length_gains)
         return Batch._make(
             [request, content, clips, stills, noise, frames, scales, self.first_guess]
         )

@@ -1,4 +1,4 @@
-"""Checks of the options that public calls take."""
+"""Checks of the arguments that public calls take."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,3 +15,10 @@ def require_choice(name: str, value: Any, allowed: Iterable[Any]) -> None:
     if value not in (allowed := tuple(allowed)):
         choices = ", ".join(repr(choice) for choice in allowed if choice is not None)
         raise ValueError(f"Unknown {name} {value!r}. Choose one of {choices}.")
+
+
+def require_kind(name: str, value: Any, kind: type, example: str) -> None:
+    """Refuse anything but an instance of `kind`."""
+    if not isinstance(value, kind):
+        given = f"the class {value.__name__}" if isinstance(value, type) else type(value).__name__
+        raise ValueError(f"{name} must be a {kind.__name__}, such as {example}, not {given}.")

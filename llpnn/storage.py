@@ -39,12 +39,14 @@ class Storable:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write to exactly `path`. A file already there is replaced whole or not at all."""
-        path = Path(path)
+        path = Path(path).expanduser()
         arrays: dict[str, Any] = {}
         header = json.dumps({"version": FORMAT_VERSION, "content": _encode(self, arrays)})
         arrays[_HEADER] = np.frombuffer(header.encode(), np.uint8)
         if not path.parent.is_dir():
             raise ValueError(f"Cannot save {path}: create the folder {path.parent} first.")
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name a file, such as {path / 'model.npz'}.")
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             with partial.open("wb") as file:
@@ -60,7 +62,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Open any model written by its `save` method."""
     damage = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
     nonsense = (KeyError, TypeError, ValueError, AttributeError)
-    with open(path, "rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 if _HEADER not in archive:

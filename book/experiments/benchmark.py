@@ -11,19 +11,13 @@ scaling  time and memory on small and large inputs
 Run it on an idle Linux machine. The results page of the book shows what it stores.
 """
 
-import argparse
 import warnings
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
-from multiprocessing import get_context
-from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from record import store
+from record import clocked, in_new_process, peak_gigabytes, run_sections, store
 
 import llpnn
 from llpnn import measures, systems
@@ -49,21 +43,10 @@ OTHERS = {
 }
 
 
-def clocked(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = perf_counter()
-    return work(), perf_counter() - start
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def measure(train: Any, window: Any, truth: Any, options: dict, bands: bool = False) -> dict:
     warnings.simplefilter("ignore")  # of extrapolation, which the scores will show
     model, fit_seconds = clocked(lambda: llpnn.fit(train, **options))
-    # Not getrusage, whose peak starts from the parent process's.
-    gigabytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
+    gigabytes = peak_gigabytes()
     forecast, forecast_seconds = clocked(lambda: model.forecast(window, truth.times))
     active = model.directions.active
     record = {
@@ -134,13 +117,15 @@ def noise() -> None:
 def seeds() -> None:
     warnings.simplefilter("ignore")
     for (name, system), level in product(BENCHMARKS.items(), (0.0, 0.005)):
-        errors = []
+        errors, worst = [], 0.0
         for seed in range(10):
             window, truth = split(system, seed=seed)
             window = llpnn.add_noise(window, level, seed=1000 + seed)
             model = llpnn.fit(system.sample(noise=level, seed=seed), seed=seed)
-            errors.append(measures.e10(model.forecast(window, truth.times), truth, median=True))
-        record = {"e10_medians": [float(f"{error:.3g}") for error in errors]}
+            forecast = model.forecast(window, truth.times)
+            errors.append(measures.e10(forecast, truth, median=True))
+            worst = max(worst, measures.e10(forecast, truth))  # infinite if any forecast is NaN
+        record = {"e10_medians": [float(f"{error:.3g}") for error in errors], "worst_e10": worst}
         store("benchmark", f"seeds/{name}/{level:g}", record)
 
 
@@ -167,11 +152,4 @@ def scaling() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (speed, other, noise, seeds, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(sections))
-    chosen = parser.parse_args().sections or list(sections)
-    if unknown := set(chosen) - set(sections):
-        parser.error(f"unknown section {unknown.pop()!r}; choose from {', '.join(sections)}")
-    for section in chosen:
-        sections[section]()
+    run_sections(__doc__, speed, other, noise, seeds, scaling)

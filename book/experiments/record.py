@@ -1,10 +1,13 @@
 """What every experiment shares: timing a run, and storing its record beside the weights."""
 
+import argparse
 import json
 import os
 import platform
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,33 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
     wall, processor = time.perf_counter(), time.process_time()
     result = work()
     return result, time.perf_counter() - wall, time.process_time() - processor
+
+
+def clocked(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_gigabytes() -> float:
+    """Of this process, on Linux. The peak that getrusage gives starts from the parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
+
+
+def run_sections(description: str | None, *functions: Callable[[], None]) -> None:
+    """Run those of the functions that the command line names, or all of them."""
+    sections = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", help=", ".join(sections))
+    chosen = parser.parse_args().sections or list(sections)
+    if unknown := set(chosen) - set(sections):
+        parser.error(f"unknown section {unknown.pop()!r}; choose from {', '.join(sections)}")
+    for section in chosen:
+        sections[section]()
 
 
 def hardware() -> str:

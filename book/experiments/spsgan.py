@@ -3,7 +3,7 @@
     python book/experiments/spsgan.py [--again] [--pendulum FILE] [NAME ...]
 
 A name is a table (systems, joint, ablation, baselines, measured), a case in one (pendulum, gru,
-hnn_pendulum) or one seed of a case (pendulum_0). With none, everything runs: some 45 minutes on one
+hnn_pendulum) or one seed of a case (pendulum_0). With none, everything runs: about an hour on one
 core. Runs that are already stored are skipped unless --again is given, so the script can be
 resumed. Seed 0 of a system or of the joint model also stores its weights.
 """

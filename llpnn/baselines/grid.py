@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.interpolate import CubicSpline
 
 from llpnn.data.derive import poses_from_velocities
-from llpnn.data.trajectories import Trajectories, pack
+from llpnn.data.trajectories import Trajectories, pack, require_trajectories
 from llpnn.geometry.group import Group, Vector
 from llpnn.geometry.steps import magnus_increment
 from llpnn.learning.directions import Directions, describe, find_directions
@@ -63,11 +63,6 @@ class Grid(Storable, kind="BaselineGrid"):
     def __str__(self) -> str:
         active = ", ".join(describe(self.group, self.directions.active))
         return f"{active}, in steps of {self.step:.4g}"
-
-
-def require_trajectories(data: Any) -> None:
-    if not isinstance(data, Trajectories):
-        raise ValueError(f"A baseline is fitted to llpnn.Trajectories, not {type(data).__name__}.")
 
 
 def ticks(clock: np.ndarray, step: float) -> np.ndarray:

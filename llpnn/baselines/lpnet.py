@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from llpnn.baselines.grid import count_steps, march, read_off, require_trajectories, runs, ticks
+from llpnn.baselines.grid import count_steps, march, read_off, runs, ticks
 from llpnn.baselines.training import Training, first_weights, single, train
-from llpnn.data.trajectories import Series, Trajectories
+from llpnn.data.trajectories import Series, Trajectories, require_trajectories
 from llpnn.learning.forecast import Forecast, Schedule
 from llpnn.learning.model import Model
 from llpnn.networks import MLP, Weights

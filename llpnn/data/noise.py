@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from llpnn.data.roughness import pool, white_noise
-from llpnn.data.trajectories import Trajectories
+from llpnn.data.trajectories import Trajectories, require_trajectories
 from llpnn.geometry.group import Vector
 from llpnn.storage import Storable
 
@@ -24,7 +24,8 @@ def add_noise(data: Trajectories, level: float, *, seed: int = 0) -> Trajectorie
     Velocities get normal noise of standard deviation `level`. Poses are turned about their own
     axes by `level`/√2 and keep their positions. In a MatrixGroup every direction is disturbed.
     """
-    if not level >= 0:
+    require_trajectories(data)
+    if not 0 <= level < np.inf:
         raise ValueError(f"The noise level is a standard deviation, so it cannot be {level}.")
     group, rng = data.group, np.random.default_rng([seed, 1])
     turns = level / np.sqrt(2) * (np.array(group.kinds) != "translation")
@@ -35,6 +36,7 @@ def add_noise(data: Trajectories, level: float, *, seed: int = 0) -> Trajectorie
 
 def estimate_noise(data: Trajectories) -> Noise:
     """The white noise in each kind of channel; zero where none shows above the motion itself."""
+    require_trajectories(data)
     levels = np.stack(
         [
             white_noise(data.group, data.times, data.velocities),

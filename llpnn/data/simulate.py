@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from llpnn.arguments import require_kind
 from llpnn.data.trajectories import Trajectories, pack
 from llpnn.data.validate import as_series, as_times, check_increasing, project_poses
 from llpnn.geometry.group import Group, Vector
@@ -35,6 +36,7 @@ def simulate(
     the paper's "midpoint" or "magnus", with steps no longer than `longest_step`. The result carries
     the true `momenta`, to score against.
     """
+    require_kind("The first argument", group, Group, "llpnn.SO3()")
     (momenta,) = as_series("momenta", [np.atleast_2d(momenta)], (group.dim,))
     shape = (len(momenta), *group.identity.shape)
     if poses is not None and np.shape(poses) not in (shape, shape[1:]):
@@ -46,10 +48,17 @@ def simulate(
     longest = max(map(len, times))
     elapsed = np.stack([np.pad(t - t[0], (0, longest - len(t)), mode="edge") for t in times])
 
-    law = _WrittenLaw(
-        _Traced.of(jax.grad(hamiltonian), group.dim),
-        None if torque is None else _Traced.of(torque, group.dim),
-    )
+    try:
+        law = _WrittenLaw(
+            _Traced.of(jax.grad(hamiltonian), group.dim),
+            None if torque is None else _Traced.of(torque, group.dim),
+        )
+    except TypeError as error:  # JAX's own errors of tracing are of this kind too
+        raise ValueError(
+            f"The Hamiltonian must turn {group.dim} numbers into one. Write it, and any torque, "
+            "with jax.numpy in place of numpy or math, and with jnp.where in place of `if`. "
+            f"JAX says: {str(error).splitlines()[0]}"
+        ) from error
     start = State(project_poses(group, poses, 0), momenta, momenta)
     options: dict[str, Any] = {"tolerance": tolerance, "longest_step": longest_step}
     states = integrate(group, law, start, elapsed, integrator=integrator, **options)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from llpnn.arguments import require_count
 from llpnn.data.noise import add_noise
 from llpnn.data.simulate import simulate
 from llpnn.data.trajectories import Trajectories
@@ -36,6 +37,8 @@ class System:
         seed: int = 0,
     ) -> Trajectories:
         """Trajectories from normal momenta and random poses. The defaults are the training set."""
+        require_count("count", count)
+        require_count("length", length)
         rng = np.random.default_rng(seed)
         momenta = spread * rng.normal(size=(count, self.group.dim))
         poses = self.group.random(rng, count)

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from llpnn.arguments import require_kind
 from llpnn.data.derive import poses_from_velocities, velocities_from_poses
 from llpnn.data.validate import as_series, as_times, check_increasing, check_no_gap, project_poses
 from llpnn.geometry.group import Group
+from llpnn.progress import progress
 
 # One array (trajectory, time, ...) where all trajectories are equally long, and otherwise a list.
 Series = Any
@@ -34,8 +36,7 @@ class Trajectories:
     def __init__(
         self, group: Group, times: Any, *, poses: Any = None, velocities: Any = None
     ) -> None:
-        if not isinstance(group, Group):
-            raise ValueError(f"The first argument must be a group such as llpnn.SO3(): {group!r}.")
+        require_kind("The first argument", group, Group, "llpnn.SO3()")
         if poses is None and velocities is None:
             raise ValueError("Nothing was observed. Give poses=, velocities= or both.")
         given = {}
@@ -61,7 +62,8 @@ class Trajectories:
         self.velocity_error = np.zeros((len(times), group.dim))  # of deriving them from poses
         if poses is None:
             self.derived = "poses"
-            poses = [poses_from_velocities(group, *x) for x in zip(times, velocities, strict=True)]
+            each = progress("Deriving poses", list(zip(times, velocities, strict=True)))
+            poses = [poses_from_velocities(group, *x) for x in each]
         if velocities is None:
             self.derived = "velocities"
             if short := [j for j, clock in enumerate(times) if len(clock) < 2]:
@@ -69,7 +71,8 @@ class Trajectories:
                     f"Trajectory {short[0]} has one pose, which gives no velocity. "
                     "Give more poses, or velocities too."
                 )
-            pairs = [velocities_from_poses(group, *x) for x in zip(times, poses, strict=True)]
+            each = progress("Deriving velocities", list(zip(times, poses, strict=True)))
+            pairs = [velocities_from_poses(group, *x) for x in each]
             velocities, self.velocity_error = [p[0] for p in pairs], np.array([p[1] for p in pairs])
         self.group = group
         self.times: Series = pack(times)
@@ -115,6 +118,8 @@ class Trajectories:
     @staticmethod
     def join(sets: Sequence["Trajectories"]) -> "Trajectories":
         """All the trajectories of several sets, such as several log files, as one set."""
+        for data in sets:
+            require_trajectories(data)
         if len({data.group for data in sets}) != 1:
             groups = [data.group for data in sets]
             raise ValueError(f"Give one or more sets on the same group; these are on {groups}.")
@@ -142,3 +147,7 @@ class Trajectories:
     def _series(self) -> list[str]:
         names = ("times", "poses", "velocities", "momenta")
         return [name for name in names if getattr(self, name) is not None]
+
+
+def require_trajectories(data: Any, name: str = "The data") -> None:
+    require_kind(name, data, Trajectories, "llpnn.Trajectories(group, times, velocities=...)")

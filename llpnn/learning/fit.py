@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from llpnn.arguments import require_choice
+from llpnn.arguments import require_choice, require_count
 from llpnn.data.clipping import check_not_clipped
 from llpnn.data.consistency import check_consistent
 from llpnn.data.noise import estimate_noise
-from llpnn.data.trajectories import Trajectories
+from llpnn.data.trajectories import Trajectories, require_trajectories
 from llpnn.learning import residual
 from llpnn.learning.calibration import assemble, inertia_error
 from llpnn.learning.diagnosis import check_conservation, diagnose, notes
@@ -57,8 +57,8 @@ def fit(
         learning_rate=learning_rate,
         integrator=integrator,
     )
-    if not isinstance(data, Trajectories):
-        raise ValueError(f"fit takes llpnn.Trajectories, not {type(data).__name__}.")
+    require_trajectories(data)
+    require_count("seed", seed, least=0)
     if check:
         check_not_clipped(data)
         check_consistent(data)

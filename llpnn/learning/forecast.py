@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool
 from scipy.special import ndtri
 
+from llpnn.arguments import require_kind
 from llpnn.data.trajectories import Series, Trajectories, pack
 from llpnn.data.validate import as_times
 from llpnn.geometry.group import Group
@@ -64,8 +65,7 @@ class Schedule:
 
     @staticmethod
     def of(group: Group, window: Trajectories, times: Any) -> "Schedule":
-        if not isinstance(window, Trajectories):
-            raise ValueError("The window must be a Trajectories, such as data[:, :50].")
+        require_kind("The window", window, Trajectories, "data[:, :50]")
         if window.group != group:
             raise ValueError(f"The model is on {group!r}, but the window is on {window.group!r}.")
         times = as_times([times] if np.isscalar(times) else times, len(window))

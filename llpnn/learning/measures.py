@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from llpnn.arguments import require_kind
 from llpnn.data.trajectories import Trajectories
 from llpnn.learning.directions import find_directions
 from llpnn.learning.forecast import Forecast
@@ -74,6 +75,8 @@ def _active_error(forecast: Forecast, truth: Trajectories) -> tuple[np.ndarray, 
 
 def _since_window(truth: Trajectories) -> np.ndarray:
     """The truth starts one step after the window's last sample."""
+    if truth.times.shape[1] < 2:
+        raise ValueError("This measure needs two or more times. For one, use velocity_error.")
     return truth.times - (2 * truth.times[:, :1] - truth.times[:, 1:2])
 
 
@@ -82,6 +85,7 @@ def _lost_as_infinite(errors: np.ndarray) -> np.ndarray:
 
 
 def _check_times(forecast: Forecast, truth: Trajectories) -> None:
+    require_kind("The truth", truth, Trajectories, "test[:, 50:], given after the forecast")
     ours, theirs = forecast.times, truth.times
     if isinstance(ours, list) or isinstance(theirs, list):
         raise ValueError("Measures need equally long trajectories. Score these one at a time.")

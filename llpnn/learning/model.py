@@ -28,6 +28,7 @@ from llpnn.storage import Storable
 
 Matrix = Float[np.ndarray, "active active"]
 RANGE_MARGIN = 1.3
+MAX_HORIZON = 100_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +82,11 @@ class Model(Storable, kind="LLPNN"):
         """
         require_choice("estimator", estimator, ESTIMATORS)
         schedule = Schedule.of(self.group, window, times)
+        if (farthest := np.abs(schedule.elapsed).max()) > MAX_HORIZON * self.step:
+            raise ValueError(
+                f"A time is {farthest:.4g} from its window's end, over the limit of "
+                f"{MAX_HORIZON:,} steps of {self.step:.4g}. Give times on the window's clock."
+            )
         check_consistent(window)
         check_window(self.group, self.law, self.noise, window)
         options: dict[str, Any] = {"integrator": integrator or self.recipe.integrator}

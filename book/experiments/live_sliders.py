@@ -17,14 +17,11 @@ def _at_start(sweep: Sweep) -> str:
 
 
 def watch() -> None:
-    """From now on, remember each sweep that is displayed, and what it drew."""
-    display = Sweep._ipython_display_
+    """From now on, a displayed sweep draws its first figure, as its widget would, and is kept.
 
-    def remember(sweep: Sweep) -> None:
-        shown.append((sweep, _at_start(sweep)))
-        display(sweep)
-
-    Sweep._ipython_display_ = remember
+    The widget itself is left out, since nbclient can stall on one until its time limit.
+    """
+    Sweep._ipython_display_ = lambda sweep: shown.append((sweep, _at_start(sweep)))
 
 
 def check() -> None:

@@ -38,6 +38,7 @@ sphinx:
     nb_merge_streams: true
     autodoc_typehints: none
     autodoc_member_order: bysource
+    napoleon_use_ivar: true
     default_role: code
     toc_object_entries: false
     html_static_path: [book/_static]

@@ -16,17 +16,19 @@ class Directions(NamedTuple):
     """Principal component analysis of latent coordinates q, largest component first."""
 
     centre: Float[np.ndarray, " pairs"]
+    """The mean of q."""
     axes: Float[np.ndarray, "directions pairs"]
+    """The directions, as unit vectors."""
     shares: Float[np.ndarray, " directions"]
     """Each direction's share of the variance of q."""
     limits: Float[np.ndarray, "directions 2"]
     """The 2nd and 98th percentiles of the rollouts along each direction."""
     kept: Float[np.ndarray, " checked"]
-    """Entry k: the share of the output's variance left when only directions 0 to k are decoded."""
+    """Entry k is the share of the output's variance that directions 0 to k decode to alone."""
 
     @property
     def pca_dimension(self) -> int:
-        """The paper's count: the fewest directions with over 95% of the variance of q."""
+        """The paper's count, the fewest directions with over 95% of the variance of q."""
         return _count(self.shares)
 
     @property

@@ -76,7 +76,7 @@ class SPSGAN(Storable, kind="spsgan"):
 
     @property
     def dt(self) -> float:
-        """The time between generated frames: a multiple of the data's, if those were thinned."""
+        """The time between generated frames, a multiple of the data's if those were thinned."""
         return next(iter(self.subjects.values())).dt
 
     @property

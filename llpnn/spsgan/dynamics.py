@@ -204,17 +204,20 @@ def sparsity(
     readout: Float[Array, "pairs units"],
     system: Float[Array, "batch systems"],
     elapsed: Array,
+    circles: Float[Array, "systems 1"] | float = 1.0,
 ) -> Float[Array, ""]:
     """Our addition to the paper: Σᵢ (σᵢ + i wᵢ) for i = 1, 2, ..., averaged over the systems.
 
     σᵢ is the standard deviation of qᵢ. wᵢ is the RMS weight with which the decoder reads qᵢ;
     without it, q would merely shrink. The factor i makes each coordinate dearer than the last.
 
-    For the first 10% of training a term 3σᵢ² is added. It stops one long coordinate from winding
-    round a thin ring before the discriminator has noticed the ring's width. The penalty also
-    distorts the distribution, so it is then lifted step by step from the coordinates that win:
-    from the widest first, which lets it take over the work of the rest, and at last from any that
-    is a quarter as wide.
+    For a system that `circles`, a term 3σᵢ² is added for the first 10% of training. It stops one
+    long coordinate from winding round a thin ring before the discriminator has noticed its width.
+    Other systems go without, or a pendulum that goes over the top would often get two coordinates.
+
+    The penalty also distorts the distribution, so it is then lifted step by step from the
+    coordinates that win: from the widest first, which lets it take over the work of the rest, and
+    at last from any that is a quarter as wide.
     """
     share = system / jnp.maximum(system.sum(0, keepdims=True), 1)
     mean = system @ (share.T @ q.mean(1))
@@ -224,7 +227,7 @@ def sparsity(
     bar = jnp.clip(0.99 - 2.5 * (elapsed - 0.35), 0.25, 0.99)
     won = (elapsed > 0.1) & (spread > bar * spread.max(1, keepdims=True))
     pressure = jnp.where(won, jnp.where(elapsed < 0.4, jnp.float32(0.3), 0.02), 1)
-    cost = spread + jnp.where(elapsed < 0.1, 3 * spread**2, 0)
+    cost = spread + jnp.where(elapsed < 0.1, 3 * circles * spread**2, 0)
     return (pressure * cost).mean(0).sum() + (pressure.min(0) * price) @ reading
 
 

@@ -16,7 +16,7 @@ from llpnn.spsgan.observations import Motions, Observations, Units, noise_level,
 from llpnn.spsgan.settings import Settings
 from llpnn.spsgan.trajectory_game import Batch, TrajectoryGame, differences, fade_in, length
 
-STEPS = 7000
+STEPS, JOINT_STEPS = 12_000, 21_000
 _FRAMES_SHOWN = 6
 _EXAMPLES = 512
 
@@ -41,8 +41,8 @@ def fit(
         dt: the time between frames.
         parameters: a physical parameter, or a row of them, for each trajectory.
         inputs: the input u that drove each trajectory, (trajectories, frames, inputs).
-        steps: training steps, rounded up to a multiple of 50. By default 7,000, or three times
-            that for several systems; a run that fails is then made once more, from new weights.
+        steps: training steps, rounded up to a multiple of 50. By default 12,000, or 21,000
+            for several systems; a run that fails is then made once more, from new weights.
         settings: sizes and weights other than the defaults.
         seed: decides the initial weights and the batches.
 
@@ -59,7 +59,7 @@ def fit(
     seen = _observe_all(positions, inputs, parameters)
     joint = len(seen) > 1
     attempts = 2 if steps is None else 1
-    steps = STEPS * (1 + 2 * joint) if steps is None else steps
+    steps = (JOINT_STEPS if joint else STEPS) if steps is None else steps
     require_count("steps", steps)
     settings = settings or (Settings(width=64, batch=96) if joint else Settings())
 
@@ -141,7 +141,9 @@ class _Sampler:
         self.parameters = parameter_units.remove(np.vstack([x.parameters for x in seen.values()]))
         self.steps = np.array([[subject.step] for subject in subjects.values()], np.float32)
         self.gains = np.stack([_gains(x, h) for x, h in zip(motions, self.steps, strict=True)])
-        self.shells = np.stack([_shell(x, g) for x, g in zip(motions, self.gains, strict=True)])
+        lengths = [_lengths(x, g) for x, g in zip(motions, self.gains, strict=True)]
+        self.shells = np.stack([_shell(x) for x in lengths])
+        self.circles = np.array([[_steady(speeds)] for _, speeds, _ in lengths], np.float32)
         self.noise = np.stack([noise_level(x) for x in motions])
 
     def draw(self, rng: np.random.Generator) -> Batch:
@@ -158,7 +160,9 @@ class _Sampler:
         shells = self.shells[index]
         shells[:, 1] *= next(self.fade)
         shell = shells if self.shells[:, 1].any() else None
-        return Batch._make([request, real, label, self.gains[index], shell, noise, frames])
+        return Batch._make(
+            [request, real, label, self.gains[index], self.circles, shell, noise, frames]
+        )
 
 
 def _gains(x: Motions, step: np.ndarray) -> np.ndarray:
@@ -168,17 +172,25 @@ def _gains(x: Motions, step: np.ndarray) -> np.ndarray:
     return (sizes[:1] > 0) / np.maximum(sizes, floors)
 
 
-def _shell(x: Motions, gains: np.ndarray) -> np.ndarray:
+def _lengths(x: Motions, gains: np.ndarray) -> np.ndarray:
+    """Three rows: the lengths of position, velocity and acceleration in every frame."""
+    parts = zip(differences(x), gains, strict=True)
+    return np.stack([length(part * gain[None, None]).ravel() for part, gain in parts])
+
+
+def _steady(lengths: np.ndarray) -> np.ndarray:
+    return lengths.std(-1) < lengths.mean(-1) / 4
+
+
+def _shell(lengths: np.ndarray) -> np.ndarray:
     """The mean lengths of position, velocity and acceleration, and gains if all three vary little.
 
     Steady circling fills a thin shell. Its thickness, which sets the energies, is too fine for a
     discriminator to find among the components, and is plain in the lengths. Other data gets gains
     of 0, since there the lengths only unsettle the training.
     """
-    parts = zip(differences(x), gains, strict=True)
-    lengths = np.stack([length(part * gain[None, None]).ravel() for part, gain in parts])
     mean, spread = lengths.mean(1), lengths.std(1)
-    return np.stack([mean, (spread < mean / 4).all() / np.maximum(spread, mean / 10)])
+    return np.stack([mean, _steady(lengths).all() / np.maximum(spread, mean / 10)])
 
 
 def _diagnosed(gan: SPSGAN, seen: dict[str, Observations]) -> SPSGAN:

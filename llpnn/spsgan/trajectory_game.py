@@ -30,6 +30,8 @@ class Batch(NamedTuple):
     """One-hot."""
     gains: Float[Array, "batch 3 columns"]
     """Bring positions and their first and second differences to size 1; 0 for unused columns."""
+    circles: Float[Array, "systems 1"]
+    """1 for a system that keeps a fairly steady speed, as in going round a ring; otherwise 0."""
     shell: Float[Array, "batch 2 3"] | None
     """For data in a thin shell: the mean lengths of those three vectors, and a gain for each."""
     noise: Positions
@@ -86,7 +88,7 @@ class TrajectoryGame:
         rollout = self.dynamics.rollout(weights["dynamics"], batch.request)
         positions = self.decode(weights, rollout.q, batch.request.condition)
         readout = weights["decoder"]["params"]["first"]["kernel"][: self.settings.pairs]
-        crowding = sparsity(rollout.q, readout, batch.system, elapsed)
+        crowding = sparsity(rollout.q, readout, batch.system, elapsed, batch.circles)
         penalty = self.dynamics.penalty(rollout) + self.settings.sparsity_weight * crowding
         return _views(positions + batch.noise, batch), penalty
 

@@ -204,16 +204,16 @@ def sparsity(
     readout: Float[Array, "pairs units"],
     system: Float[Array, "batch systems"],
     elapsed: Array,
-    circles: Float[Array, "systems 1"] | float = 1.0,
+    circles: Array | float = 1.0,
 ) -> Float[Array, ""]:
     """Our addition to the paper: Σᵢ (σᵢ + i wᵢ) for i = 1, 2, ..., averaged over the systems.
 
     σᵢ is the standard deviation of qᵢ. wᵢ is the RMS weight with which the decoder reads qᵢ;
     without it, q would merely shrink. The factor i makes each coordinate dearer than the last.
 
-    For a system that `circles`, a term 3σᵢ² is added for the first 10% of training. It stops one
+    If the data `circles`, a term 3σᵢ² is added for the first 10% of training. It stops one
     long coordinate from winding round a thin ring before the discriminator has noticed its width.
-    Other systems go without, or a pendulum that goes over the top would often get two coordinates.
+    Other data goes without, or a pendulum that goes over the top would often get two coordinates.
 
     The penalty also distorts the distribution, so it is then lifted step by step from the
     coordinates that win: from the widest first, which lets it take over the work of the rest, and

@@ -143,7 +143,7 @@ class _Sampler:
         self.gains = np.stack([_gains(x, h) for x, h in zip(motions, self.steps, strict=True)])
         lengths = [_lengths(x, g) for x, g in zip(motions, self.gains, strict=True)]
         self.shells = np.stack([_shell(x) for x in lengths])
-        self.circles = np.array([[_steady(speeds)] for _, speeds, _ in lengths], np.float32)
+        self.circles = np.float32(any(_steady(speeds) for _, speeds, _ in lengths))
         self.noise = np.stack([noise_level(x) for x in motions])
 
     def draw(self, rng: np.random.Generator) -> Batch:

@@ -30,8 +30,8 @@ class Batch(NamedTuple):
     """One-hot."""
     gains: Float[Array, "batch 3 columns"]
     """Bring positions and their first and second differences to size 1; 0 for unused columns."""
-    circles: Float[Array, "systems 1"]
-    """1 for a system that keeps a fairly steady speed, as in going round a ring; otherwise 0."""
+    circles: Float[Array, ""]
+    """1 if any system keeps a fairly steady speed, as in going round a ring; otherwise 0."""
     shell: Float[Array, "batch 2 3"] | None
     """For data in a thin shell: the mean lengths of those three vectors, and a gain for each."""
     noise: Positions

@@ -112,7 +112,7 @@ def test_lengths_fade_in_and_only_for_a_thin_shell(monkeypatch):
     assert batches("pendulum")[-1].shell is None
     first, *_, last = batches("pendulum", "three_body")
     assert not first.shell[:, 1].any()
-    assert batches("pendulum", "two_body", "three_body")[0].circles.tolist() == [[0], [1], [1]]
+    assert first.circles and batches("two_body")[0].circles and not batches("pendulum")[0].circles
     np.testing.assert_array_equal(last.shell[:, 1].all(1), last.system[:, 1] == 1)
 
 

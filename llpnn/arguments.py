@@ -1,12 +1,17 @@
 """Checks of the arguments that public calls take."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:
     """Refuse anything but a whole number of at least `least`."""
-    if not hasattr(value, "__index__") or value < least:
+    try:
+        allowed = operator.index(value) >= least
+    except TypeError:
+        allowed = False
+    if not allowed:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 

@@ -27,6 +27,7 @@ def test_arguments_of_the_wrong_kind_are_named(body, top):
     slips = {
         "not the class SO3": lambda: llpnn.simulate(llpnn.SO3, top.hamiltonian, START, TIMES),
         "count must be a whole number": lambda: top.sample(2.5),
+        "number of factors must be": lambda: llpnn.Product(GROUP, np.array(2.5)),
         "seed must be a whole number": lambda: llpnn.fit(train, seed=-1),
         "not ndarray": lambda: llpnn.find_directions(train.velocities),
         "not int": lambda: train + 1,

@@ -1,4 +1,4 @@
-"""The time of every public call, on small and large inputs that played no part in any tuning.
+"""The time of the main public calls, on small and large inputs that played no part in any tuning.
 
     python book/experiments/calls.py [SECTION ...]
 

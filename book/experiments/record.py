@@ -19,9 +19,9 @@ from llpnn import pretrained
 def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
     """The result, and the wall and processor seconds it took, with nothing compiled beforehand."""
     jax.clear_caches()
-    wall, processor = time.perf_counter(), time.process_time()
-    result = work()
-    return result, time.perf_counter() - wall, time.process_time() - processor
+    processor = time.process_time()
+    result, wall = clocked(work)
+    return result, wall, time.process_time() - processor
 
 
 def clocked(work: Callable[[], Any]) -> tuple[Any, float]:

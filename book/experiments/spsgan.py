@@ -28,7 +28,7 @@ from llpnn.spsgan.systems import DT, SYSTEMS, Recording
 TRAINING, SAMPLES, SEEDS = 4096, 2048, 3
 FIVE = ["mass_spring", "pendulum", "double_pendulum", "two_body", "three_body"]
 DRIVEN = ["damped_pendulum", "forced_duffing"]
-# These two played no part in choosing the defaults.
+# The defaults were checked on these two, but not tuned to them.
 UNSEEN = ["bead_on_wire", "elastic_pendulum"]
 ABLATION_STEPS = 3000
 ABLATIONS: dict[str, dict[str, Any]] = {

@@ -149,5 +149,5 @@ class Trajectories:
         return [name for name in names if getattr(self, name) is not None]
 
 
-def require_trajectories(data: Any, name: str = "The data") -> None:
-    require_kind(name, data, Trajectories, "llpnn.Trajectories(group, times, velocities=...)")
+def require_trajectories(data: Any) -> None:
+    require_kind("The data", data, Trajectories, "llpnn.Trajectories(group, times, velocities=...)")

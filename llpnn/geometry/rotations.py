@@ -1,6 +1,5 @@
 """Closed forms shared by the groups that contain rotations, exact at zero angle."""
 
-from functools import reduce
 from math import factorial
 from typing import Any
 
@@ -24,9 +23,10 @@ def rotation_series(spin: Pose, shift: int) -> Pose:
     closed = [sinc, (1 - xp.cos(angle)) / angle**2, (1 - sinc) / angle**2]
 
     def series(i: int) -> Any:
-        return reduce(
-            lambda rest, k: 1 / factorial(2 * k + i + 1) - tiny * rest, range(6, -1, -1), 0
-        )
+        total: Any = 0
+        for k in reversed(range(7)):  # Horner's rule
+            total = 1 / factorial(2 * k + i + 1) - tiny * total
+        return total
 
     first, second = (xp.where(small, series(i), closed[i]) for i in (shift, shift + 1))
     return xp.broadcast_to(xp.eye(spin.shape[-1]), spin.shape) + first * spin + second * spin @ spin

@@ -46,7 +46,7 @@ class TrajectoryGame:
 
     settings: Settings
     columns: int
-    systems: int = 1
+    systems: int
 
     @property
     def dynamics(self) -> LatentDynamics:

@@ -96,7 +96,9 @@ def test_bad_input_is_refused_with_its_cause(models, train):
     refusals = {
         "history must be": lambda: baselines.fit_neural_ode(train, history=0),
         "epochs must be": lambda: baselines.fit_deeponet(train, epochs=0),
-        "Trajectories.*not ndarray": lambda: baselines.fit_neural_ode(train.velocities),
+        r"must be a Trajectories, such as \S+\(.+\), not ndarray": lambda: baselines.fit_neural_ode(
+            train.velocities
+        ),
         "Record longer": lambda: baselines.fit_neural_ode(train, history=50),
         "Hamiltonian LLPNN": lambda: baselines.fit_lpnet(models["deeponet"], train),
         "longer window": lambda: models["history"].forecast(train[:2, :1], [1.0]),

@@ -120,8 +120,8 @@ def test_a_short_fit_warns_stays_in_float32_and_is_stored(film, tmp_path):
         (lambda x: np.broadcast_to(x[0, 0], (200_001, 32, 32, 3)), {}, "over the limit"),
         (lambda x: x[:, [0] * 16], {}, "Nothing moves"),
         (lambda x: x, {"stride": 3}, "lower the stride"),
-        (lambda x: x, {"spots": 0}, "spots must be"),
-        (lambda x: x, {"parameters": [1, 2]}, "each of the 16"),
+        (lambda x: x, {"spots": 0}, "spots must be a whole number, 1 or more, not 0"),
+        (lambda x: x, {"parameters": [1, 2]}, "each of the 16 recordings"),
         (lambda x: x, {"colours": [np.nan] * 16}, "colours .* NaN"),
     ],
 )

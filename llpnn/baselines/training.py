@@ -1,4 +1,4 @@
-"""The training loop of every baseline: minibatch Adam with a decaying rate, in single precision."""
+"""How every baseline is trained: minibatch Adam with a decaying rate, in single precision."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,13 +12,14 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from llpnn.adam import Adam
 from llpnn.arguments import require_count
 from llpnn.networks import Weights
-from llpnn.progress import progress
 from llpnn.storage import Storable
 
 BATCH = 64
-STRETCH = 250  # updates between reports to the progress bar
+CHUNK = 250  # the most updates that are drawn from one shuffle of the examples
+ADAM = Adam(b2=0.99, clip=1.0)
 Miss = Callable[[Weights, Weights, Array], Array]
 
 
@@ -55,52 +56,36 @@ def train(
     if epochs is None:
         epochs = -(-updates // batches)
     require_count("epochs", epochs)
-    stretches = -(-epochs * batches // STRETCH)
-    length = -(-epochs * batches // stretches)
-    total = stretches * length
+    chunks = -(-epochs * batches // CHUNK)
+    length = -(-epochs * batches // chunks)
+    total = chunks * length
+    schedule = optax.warmup_cosine_decay_schedule(rate / 100, rate, total // 50, total, rate / 1000)
+    rates = np.asarray(schedule(np.arange(total, dtype=np.int32)))
 
     paces = np.sqrt(np.mean(np.diff(examples, axis=1) ** 2, axis=(1, 2)))
     shares = single(1 / (0.3 + paces / np.median(paces[paces > 0])))
 
     weights, fixed, examples = single((weights, fixed, examples))
-    carry = weights, _start_optimiser(weights, rate, total)
     rng = np.random.default_rng(seed)
-    for _ in progress("Adam", range(stretches)):
+
+    def draw() -> tuple[np.ndarray, np.ndarray]:
         order = rng.permutation(np.resize(rng.permutation(len(examples)), length * BATCH))
         chosen = order.reshape(length, BATCH)
-        batch = examples[chosen], shares[chosen]
-        carry, losses = _stretch(miss, carry, fixed, batch, rate, total)
-        error = float(np.mean(losses))
+        return examples[chosen], shares[chosen]
+
+    weights, losses = ADAM.minimise(
+        _loss_and_gradient, weights, (miss, fixed), rates, draw=draw, chunk=length
+    )
     size = sum(leaf.size for leaf in jax.tree.leaves(weights))
-    return jax.device_get(carry[0]), Training(size, int(epochs), error)
+    return weights, Training(size, int(epochs), float(losses[-length:].mean()))
 
 
-def _optimiser(rate: float, total: int) -> optax.GradientTransformation:
-    schedule = optax.warmup_cosine_decay_schedule(rate / 100, rate, total // 50, total, rate / 1000)
-    return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule, b2=0.99))
-
-
-@partial(jax.jit, static_argnums=(1, 2))
-def _start_optimiser(weights: Weights, rate: float, total: int) -> Any:
-    return _optimiser(rate, total).init(weights)
-
-
-@partial(jax.jit, static_argnums=(0, 4, 5))
-def _stretch(
-    miss: Miss, carry: Any, fixed: Weights, batches: Any, rate: float, total: int
-) -> tuple[Any, Array]:
-    def loss(weights: Weights, batch: tuple[Array, Array]) -> Array:
-        misses = jax.vmap(miss, (None, None, 0))(weights, fixed, batch[0])
-        sizes = jnp.sqrt(jnp.mean(misses**2, axis=2) + 1e-10)
-        return jnp.mean(batch[1] * sizes.mean(axis=1))
-
-    def update(carry: tuple[Weights, Any], batch: Any) -> tuple[tuple[Weights, Any], Array]:
-        weights, state = carry
-        value, gradient = jax.value_and_grad(loss)(weights, batch)
-        change, state = _optimiser(rate, total).update(gradient, state)
-        return (optax.apply_updates(weights, change), state), value
-
-    return jax.lax.scan(update, carry, batches)
+@jax.value_and_grad
+def _loss_and_gradient(weights: Weights, miss: Miss, fixed: Weights, batch: Any) -> Array:
+    examples, shares = batch
+    misses = jax.vmap(miss, (None, None, 0))(weights, fixed, examples)
+    sizes = jnp.sqrt(jnp.mean(misses**2, axis=2) + 1e-10)
+    return jnp.mean(shares * sizes.mean(axis=1))
 
 
 @partial(jax.jit, static_argnums=0)

@@ -11,15 +11,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from llpnn.adam import CHUNK, Adam, run
 from llpnn.networks import Weights
-from llpnn.progress import progress
 from llpnn.spsgan.settings import Settings
 
-CHUNK = 50
-"""Training steps in one compiled call."""
-
 Views = dict[str, Float[Array, "examples ..."]]
-_ADAM = optax.flatten(optax.scale_by_adam(b1=0.5, b2=0.99))
+_ADAM = Adam(b1=0.5, b2=0.99)
 
 
 class Game(Protocol):
@@ -67,29 +64,37 @@ def train(
     """
     rng = np.random.default_rng(seed)
     state = _start(game, seed, draw(rng))
-    times = np.arange(-(-steps // CHUNK) * CHUNK, dtype=np.float32).reshape(-1, CHUNK)
-    losses: list[float] = []
+    total = -(-steps // CHUNK) * CHUNK
     sound = deque([state], maxlen=10)
-    with progress("Training SPS-GAN", total=times.size) as bar:
-        for chunk in times:
-            batches = jax.tree.map(lambda *parts: np.stack(parts), *(draw(rng) for _ in chunk))
-            state, loss = _advance(game, state, batches, chunk, np.float32(times.size))
-            losses.append(float(loss))
-            if not np.isfinite(losses[-1]):
-                raise RuntimeError(
-                    f"Training diverged by step {int(chunk[-1]) + 1}: the loss is not finite. "
-                    "Try another seed, or lower the learning rates in Settings."
-                )
-            if len(losses) < 0.4 * len(times) or not _upset(losses):
-                sound.append(state)
-            elif len(sound) > 1:  # the trouble may have begun in the chunk before this one
-                sound.pop()
-            state = sound[-1]
-            bar.update(CHUNK)
-    return jax.device_get(state.average), np.array(losses, np.float32)
+
+    def draw_chunk() -> Any:
+        return jax.tree.map(lambda *parts: np.stack(parts), *(draw(rng) for _ in range(CHUNK)))
+
+    def undo_upset(state: _State, losses: np.ndarray) -> _State:
+        if len(losses) < 0.4 * total or not _upset(_by_chunk(losses)):
+            sound.append(state)
+        elif len(sound) > 1:  # the trouble may have begun in the chunk before this one
+            sound.pop()
+        return sound[-1]
+
+    state, losses = run(
+        _step,
+        state,
+        (game, np.float32(total)),
+        np.arange(total, dtype=np.float32),
+        draw=draw_chunk,
+        review=undo_upset,
+        label="Training SPS-GAN",
+        remedy="Try another seed, or lower the learning rates in Settings.",
+    )
+    return jax.device_get(state.average), _by_chunk(losses).astype(np.float32)
 
 
-def _upset(losses: list[float]) -> bool:
+def _by_chunk(losses: np.ndarray) -> np.ndarray:
+    return losses.reshape(-1, CHUNK).mean(axis=1)
+
+
+def _upset(losses: np.ndarray) -> bool:
     """Whether the discriminator has suddenly won a contest that was close."""
     usual = np.median(losses[-11:])
     return bool(usual > 0.5 and losses[-1] < 0.8 * usual)
@@ -99,20 +104,12 @@ def _upset(losses: list[float]) -> bool:
 def _start(game: Game, seed: int, batch: Any) -> _State:
     # This generator of random bits compiles many times faster than JAX's default.
     generator, discriminator = game.init(jax.random.key(seed, impl="unsafe_rbg"), batch)
-    moments = _ADAM.init(generator), _ADAM.init(discriminator)
+    moments = _ADAM.start(generator), _ADAM.start(discriminator)
     smoothing = jnp.full(game.system(batch).shape[1], 10 * game.settings.smoothing, jnp.float32)
     return _State(generator, discriminator, generator, *moments, smoothing)
 
 
-@partial(jax.jit, static_argnums=0)
-def _advance(
-    game: Game, state: _State, batches: Any, times: Array, steps: Array
-) -> tuple[_State, Array]:
-    state, losses = jax.lax.scan(lambda s, x: _step(game, s, *x, steps), state, (batches, times))
-    return state, losses.mean()
-
-
-def _step(game: Game, state: _State, batch: Any, time: Array, steps: Array) -> tuple[_State, Array]:
+def _step(state: _State, time: Array, game: Game, steps: Array, batch: Any) -> tuple[_State, Array]:
     """Update the discriminator and then the generator, from a single rollout."""
     settings, elapsed = game.settings, time / steps
     pace = jnp.minimum(1, (time + 1) / 50) * jnp.minimum(1, 2 * (1 - elapsed))
@@ -128,8 +125,8 @@ def _step(game: Game, state: _State, batch: Any, time: Array, steps: Array) -> t
         return losses.mean(1).sum(), losses.mean(0)
 
     gradient, losses = jax.grad(discriminator_loss, has_aux=True)(state.discriminator)
-    discriminator, discriminator_moments = _descend(
-        state.discriminator, gradient, state.discriminator_moments, pace * settings.critic_rate
+    discriminator, discriminator_moments = _ADAM.update(
+        state.discriminator, state.discriminator_moments, gradient, pace * settings.critic_rate
     )
 
     def generator_loss(fake: Views) -> ArrayLike:
@@ -137,8 +134,8 @@ def _step(game: Game, state: _State, batch: Any, time: Array, steps: Array) -> t
         return sum(_outscored(f(fake[head]), f(real[head])).mean() for head, f in judges.items())
 
     (gradient,) = pull_back((jax.grad(generator_loss)(fake), jnp.float32(1)))
-    generator, generator_moments = _descend(
-        state.generator, gradient, state.generator_moments, pace * settings.generator_rate
+    generator, generator_moments = _ADAM.update(
+        state.generator, state.generator_moments, gradient, pace * settings.generator_rate
     )
     average = optax.incremental_update(generator, state.average, jnp.maximum(0.005, 9 / (time + 9)))
     smoothing = _next_smoothing(state.smoothing, settings.smoothing, losses, system, elapsed)
@@ -173,8 +170,3 @@ def _head_loss(judge: Callable, real: Array, fake: Array, smoothing: Array) -> A
     motions = len(smoothing)
     steepness = (slopes**2).reshape(2, motions, -1).sum((0, 2)) * motions / len(scores)
     return _outscored(*jnp.split(scores, 2)).reshape(motions, -1).mean(1) + smoothing * steepness
-
-
-def _descend(weights: Weights, gradient: Weights, moments: Any, rate: Array) -> tuple[Weights, Any]:
-    direction, moments = _ADAM.update(gradient, moments)
-    return jax.tree.map(lambda w, d: w - rate * d, weights, direction), moments

@@ -10,17 +10,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
+from llpnn.adam import Adam
 from llpnn.arguments import require_choice, require_count
 from llpnn.networks import Weights
-from llpnn.progress import progress
 from llpnn.spsgan.layers import MLP32
 from llpnn.spsgan.measures import first_state
 from llpnn.spsgan.observations import Motions, Units, observe
 from llpnn.storage import Storable
 
+_ADAM = Adam(b2=0.99, clip=1.0)
 _CHUNK = 100
 _LATENT = 12
 _WIDTHS = (64, 64)
@@ -74,14 +74,16 @@ def fit_baseline(
     step = np.sqrt(np.mean(np.diff(x, axis=1) ** 2))
     examples, size = _examples(method, x, data.inputs, step), 256 if method == "hnn" else 32
 
-    weights, moments = _start(method, x.shape[-1], data.inputs.shape[-1], seed)
-    chunks = -(-steps // _CHUNK)
-    rates = 5e-3 * (1 + np.cos(np.linspace(0, np.pi, chunks * _CHUNK, dtype=np.float32)))
-    for chunk in progress(f"Training {method}", rates.reshape(chunks, _CHUNK)):
+    def draw() -> list[np.ndarray]:
         rows = rng.integers(len(examples[0]), size=(_CHUNK, size))
-        batches = [np.float32(part[rows]) for part in examples]
-        weights, moments = _advance(method, weights, moments, batches, chunk, step)
-    return Predictor(method, jax.device_get(weights), units, float(step))
+        return [part[rows].astype(np.float32) for part in examples]
+
+    start = _first_weights(method, x.shape[-1], data.inputs.shape[-1], seed)
+    total = -(-steps // _CHUNK) * _CHUNK
+    rates = 5e-3 * (1 + np.cos(np.linspace(0, np.pi, total, dtype=np.float32)))
+    options = {"draw": draw, "chunk": _CHUNK, "label": f"Training {method}"}
+    weights, _ = _ADAM.minimise(_loss_and_gradient, start, (method, step), rates, **options)
+    return Predictor(method, weights, units, float(step))
 
 
 def _examples(method: str, x: Motions, inputs: Motions, h: float) -> tuple[np.ndarray, ...]:
@@ -132,11 +134,10 @@ def _latent_ode_rollout(weights: Weights, start: States, inputs: Inputs, h: Arra
 
 
 _ROLLOUTS = {"hnn": _hnn_rollout, "latent_ode": _latent_ode_rollout}
-_ADAM = optax.flatten(optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)))
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
-def _start(method: str, columns: int, inputs: int, seed: int) -> tuple[Weights, Any]:
+def _first_weights(method: str, columns: int, inputs: int, seed: int) -> Weights:
     networks = {"energy": (MLP32(_WIDTHS), 2 * columns)}
     if method == "latent_ode":
         networks = {
@@ -145,25 +146,16 @@ def _start(method: str, columns: int, inputs: int, seed: int) -> tuple[Weights, 
             "decoder": (MLP32((64,), columns), _LATENT),
         }
     keys = jax.random.split(jax.random.key(seed, impl="unsafe_rbg"), len(networks))
-    weights = {
+    return {
         name: network.init(key, jnp.zeros((1, size), jnp.float32))
         for key, (name, (network, size)) in zip(keys, networks.items(), strict=True)
     }
-    return weights, _ADAM.init(weights)
 
 
-@partial(jax.jit, static_argnums=0)
-def _advance(
-    method: str, weights: Weights, moments: Any, batches: list[Array], rates: Array, h: Array
-) -> tuple[Weights, Any]:
-    def loss(weights: Weights, batch: list[Array]) -> Array:
-        if method == "hnn":
-            return jnp.mean((_hamiltonian_field(weights, batch[0]) - batch[1]) ** 2)
-        return jnp.mean((_latent_ode_rollout(weights, batch[0], batch[1], h) - batch[2]) ** 2)
-
-    def step(state: tuple[Weights, Any], example: tuple[list[Array], Array]) -> tuple[Any, None]:
-        (weights, moments), (batch, rate) = state, example
-        direction, moments = _ADAM.update(jax.grad(loss)(weights, batch), moments)
-        return (jax.tree.map(lambda w, d: w - rate * d, weights, direction), moments), None
-
-    return jax.lax.scan(step, (weights, moments), (batches, rates))[0]
+@jax.value_and_grad
+def _loss_and_gradient(weights: Weights, method: str, h: Array, batch: list[Array]) -> Array:
+    if method == "hnn":
+        states, rates = batch
+        return jnp.mean((_hamiltonian_field(weights, states) - rates) ** 2)
+    start, inputs, path = batch
+    return jnp.mean((_latent_ode_rollout(weights, start, inputs, h) - path) ** 2)

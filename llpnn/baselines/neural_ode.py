@@ -14,6 +14,7 @@ from llpnn.baselines.training import Training, first_weights, single, train
 from llpnn.data.trajectories import Trajectories
 from llpnn.learning.forecast import Forecast, Schedule
 from llpnn.networks import MLP, Weights
+from llpnn.runge_kutta import rk4_step
 from llpnn.storage import Storable
 
 WIDTHS, ACTIVATION = (64, 64), "conic"
@@ -108,12 +109,9 @@ def _advance(law: Weights, recent: Recent) -> Recent:
     changes, now, limit = _changes(recent), recent[-1], law["limit"]
     context, trend = jnp.arcsinh(changes @ law["whitening"]), changes @ law["trend"]
 
-    def rate(x: Array) -> Array:
+    def rate(_time: float, x: Array) -> Array:
         inputs = jnp.concatenate([jnp.clip(x, -limit, limit), context])
         return trend + law["gain"] * _network(len(x)).apply(law["network"], inputs)
 
-    first = rate(now)
-    second = rate(now + first / 2)
-    third = rate(now + second / 2)
-    new = now + (first + 2 * second + 2 * third + rate(now + third)) / 6
+    new, _ = rk4_step(rate, 0, now, 1)  # time is counted in steps
     return jnp.concatenate([recent[1:], jnp.clip(new, -limit, limit)[None]])

@@ -15,6 +15,7 @@ from jaxtyping import Array, Float
 from llpnn.adam import Adam
 from llpnn.arguments import require_choice, require_count
 from llpnn.networks import Weights
+from llpnn.runge_kutta import rk4_step
 from llpnn.spsgan.layers import MLP32
 from llpnn.spsgan.measures import first_state
 from llpnn.spsgan.observations import Motions, Units, observe
@@ -106,12 +107,11 @@ def _integrate(field: Any, z: States, inputs: Inputs, h: Array, order: int) -> A
     """Runge-Kutta of order 2 or 4, one step a frame."""
 
     def advance(z: States, u: Array) -> tuple[States, States]:
-        k1 = field(z, u)
-        slope = k2 = field(z + h / 2 * k1, u)
         if order == 4:
-            k3 = field(z + h / 2 * k2, u)
-            slope = (k1 + 2 * k2 + 2 * k3 + field(z + h * k3, u)) / 6
-        return z + h * slope, z + h * slope
+            z, _ = rk4_step(lambda _time, z: field(z, u), 0, z, h)
+        else:
+            z = z + h * field(z + h / 2 * field(z, u), u)
+        return z, z
 
     halfway = (inputs[:, 1:] + inputs[:, :-1]).swapaxes(0, 1) / 2
     return jnp.hstack([z[:, None], jax.lax.scan(advance, z, halfway)[1].swapaxes(0, 1)])

@@ -14,8 +14,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import CubicSpline
 
+from llpnn.runge_kutta import rk4_step
+
 FRAMES = 30
 DT = 0.05
+"""The time between recorded frames, unless a call gives another."""
 GRAVITY = 3.0
 _SUBSTEPS = 4
 _ROUGHNESS = 1e-3
@@ -29,7 +32,11 @@ State = tuple[Coordinates, Coordinates]
 
 
 class Recording(NamedTuple):
-    """What a learner may see: positions, and the inputs and parameters of systems that have any."""
+    """What a learner may see: positions, and the inputs and parameters of systems that have any.
+
+    `positions` and `inputs` are (trajectories, frames, columns); `parameters` has a row for each
+    trajectory.
+    """
 
     positions: Paths
     inputs: Paths | None = None
@@ -100,12 +107,8 @@ class System:
 
         def advance(t: float, z: np.ndarray, h: float, rows: np.ndarray) -> np.ndarray:
             nonlocal halvings
-            k1 = rate(t, z, rows)
-            k2 = rate(t + h / 2, z + h / 2 * k1, rows)
-            k3 = rate(t + h / 2, z + h / 2 * k2, rows)
-            k4 = rate(t + h, z + h * k3, rows)
-            after = z + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
-            rough = h * np.abs(k1 - k2 - k3 + k4).max((0, 2)) > _ROUGHNESS
+            after, roughness = rk4_step(partial(rate, rows=rows), t, z, h)
+            rough = np.abs(roughness).max((0, 2)) > _ROUGHNESS
             if rough.any() and halvings < _MAX_HALVINGS and h > 1e-6 * dt:
                 halvings += 1
                 halfway = advance(t, z[:, rough], h / 2, rows[rough])
@@ -294,3 +297,4 @@ SYSTEMS = {
         ),
     ]
 }
+"""Every simulated `System`, by name."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,8 @@ LONGEST_WHOLE = 64
 """Longer recordings are cut into overlapping windows."""
 WINDOW = 30
 MAX_WINDOWS = 20_000
+NOISE_ORDER = 6
+"""Of the differences that measure noise: they must fit in the shortest motion."""
 
 Motions = Float[np.ndarray, "motions frames columns"]
 
@@ -184,11 +185,3 @@ def _cuts(recordings: list[np.ndarray]) -> tuple[list[tuple[int, slice]], int]:
         for j, length in enumerate(lengths)
         for start in range(0, length - span + 1, hop)
     ], stride
-
-
-def noise_level(motions: Motions) -> Float[np.ndarray, " columns"]:
-    """The standard deviation of white measurement noise.
-
-    Sixth differences all but cancel a smooth motion, and multiply such noise by √C(12, 6).
-    """
-    return np.diff(motions, 6, axis=1).std((0, 1)) / np.sqrt(comb(12, 6), dtype=np.float32)

@@ -12,9 +12,10 @@ from llpnn.arguments import require_count
 from llpnn.spsgan.adversarial import train
 from llpnn.spsgan.dynamics import Request
 from llpnn.spsgan.model import SPSGAN, Context, Subject, conditions, widest
-from llpnn.spsgan.observations import Motions, Observations, Units, noise_level, observe
+from llpnn.spsgan.observations import NOISE_ORDER, Motions, Observations, Units, observe
 from llpnn.spsgan.settings import Settings
 from llpnn.spsgan.trajectory_game import Batch, TrajectoryGame, differences, fade_in, length
+from llpnn.white_noise import noise_level
 
 STEPS, JOINT_STEPS = 12_000, 21_000
 _FRAMES_SHOWN = 6
@@ -113,7 +114,7 @@ def _subject(data: Observations, dt: float) -> Subject:
     units = Units.of(data.positions)
     x = units.remove(data.positions)[..., units.spread > 0]
     moves = np.mean(np.diff(x, axis=1) ** 2)
-    without_noise = max(moves - 2 * np.mean(noise_level(x) ** 2), moves / 100)
+    without_noise = max(moves - 2 * np.mean(noise_level(x, NOISE_ORDER) ** 2), moves / 100)
     return Subject(units, float(np.sqrt(without_noise)), x.shape[1], dt * data.stride)
 
 
@@ -144,7 +145,7 @@ class _Sampler:
         lengths = [_lengths(x, g) for x, g in zip(motions, self.gains, strict=True)]
         self.shells = np.stack([_shell(x) for x in lengths])
         self.circles = np.float32(any(_steady(speeds) for _, speeds, _ in lengths))
-        self.noise = np.stack([noise_level(x) for x in motions])
+        self.noise = np.stack([noise_level(x, NOISE_ORDER) for x in motions])
 
     def draw(self, rng: np.random.Generator) -> Batch:
         size, systems = self.game.settings.batch, len(self.counts)
@@ -202,8 +203,8 @@ def _diagnosed(gan: SPSGAN, seen: dict[str, Observations]) -> SPSGAN:
             units.remove(x)[..., units.spread > 0]
             for x in (data.positions, gan.sample(2048, system=name))
         )
-        noise = noise_level(real) * np.random.default_rng(0).standard_normal(fake.shape)
-        real, fake = _states(real), _states(fake + noise)
+        noise = np.random.default_rng(0).standard_normal(fake.shape)
+        real, fake = _states(real), _states(fake + noise_level(real, NOISE_ORDER) * noise)
         if not np.isfinite(fake).all():
             raise RuntimeError("Training diverged: its samples are not finite. Try another seed.")
         levels = np.linspace(0.01, 0.99, 50)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from llpnn import spsgan
-from llpnn.spsgan.observations import Units, noise_level, observe
+from llpnn.spsgan.observations import NOISE_ORDER, Units, observe
 from llpnn.spsgan.systems import SYSTEMS
+from llpnn.white_noise import noise_level
 
 GOOD = SYSTEMS["pendulum"].record(200).positions
 GAP = GOOD.copy()
@@ -61,7 +62,7 @@ def test_long_recordings_become_thinned_windows_that_keep_their_labels():
 
 def test_noise_is_measured_through_the_motion():
     noisy = GOOD + np.random.default_rng(0).normal(0, [0.01, 0], GOOD.shape)
-    np.testing.assert_allclose(noise_level(noisy), [0.01, 0], atol=5e-4)
+    np.testing.assert_allclose(noise_level(noisy, NOISE_ORDER), [0.01, 0], atol=5e-4)
 
 
 def test_units_keep_constant_columns_and_distant_motions():

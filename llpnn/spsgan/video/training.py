@@ -8,7 +8,7 @@ import numpy as np
 
 from llpnn.arguments import require_count
 from llpnn.spsgan.adversarial import train
-from llpnn.spsgan.observations import Units, as_table, noise_level
+from llpnn.spsgan.observations import NOISE_ORDER, Units, as_table
 from llpnn.spsgan.settings import Settings
 from llpnn.spsgan.trajectory_game import fade_in, length
 from llpnn.spsgan.video.footage import Footage, first_guess, foreground, prepare
@@ -23,6 +23,7 @@ from llpnn.spsgan.video.game import (
 )
 from llpnn.spsgan.video.model import Labels, VideoGAN, motion_request
 from llpnn.spsgan.video.spots import moments
+from llpnn.white_noise import noise_level
 
 STEPS = 10_000
 SETTINGS = Settings(conservative=True)
@@ -105,7 +106,7 @@ class _Sampler:
         self.coarse = coarse(footage.moments)
         self.examples = self.coarse[np.random.default_rng(0).permutation(footage.windows)[:4096]]
         self.scales = _scales(footage, self.examples)
-        self.noise = noise_level(self.examples)
+        self.noise = noise_level(self.examples, NOISE_ORDER)
         # Latent time is scaled so that the typical speed is 1, whatever the frame rate.
         moves = np.diff(self.examples, axis=1).var((0, 1)).sum()
         self.step = float(np.sqrt(moves / self.examples.var((0, 1)).sum()))

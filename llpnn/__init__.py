@@ -1,11 +1,12 @@
 """Learn hidden mechanics from observed motion."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 import jax
 
-from llpnn import baselines, plotting, pretrained, spsgan
+from llpnn import pretrained
 from llpnn.data import systems
-from llpnn.data.flights import find_flights
-from llpnn.data.logs import read_log
 from llpnn.data.noise import add_noise, estimate_noise
 from llpnn.data.simulate import simulate
 from llpnn.data.trajectories import Trajectories
@@ -15,10 +16,33 @@ from llpnn.learning.directions import find_directions
 from llpnn.learning.fit import fit
 from llpnn.learning.forecast import Forecast
 from llpnn.learning.model import Model
-from llpnn.plotting import sweep
 from llpnn.storage import load
 
 jax.config.update("jax_enable_x64", True)
+
+# These bring in Plotly, pandas and much of SciPy. A fit needs none of them, so each is imported
+# from its module on first use.
+_LAZY_MODULES = ("baselines", "plotting", "spsgan")
+_LAZY_FUNCTIONS = {"find_flights": "data.flights", "read_log": "data.logs", "sweep": "plotting"}
+
+if TYPE_CHECKING:
+    from llpnn import baselines, plotting, spsgan
+    from llpnn.data.flights import find_flights
+    from llpnn.data.logs import read_log
+    from llpnn.plotting import sweep
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_MODULES:
+            return import_module(f"llpnn.{name}")
+        if name in _LAZY_FUNCTIONS:
+            return getattr(import_module(f"llpnn.{_LAZY_FUNCTIONS[name]}"), name)
+        raise AttributeError(f"module 'llpnn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "SE2",

@@ -5,6 +5,7 @@ Nothing is pickled, so opening a file never runs code. A class joins the format 
 """
 
 import dataclasses
+import importlib
 import json
 import os
 import uuid
@@ -109,6 +110,9 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
 def _decode(node: Any, arrays: Any) -> Any:
     match node:
         case {"kind": kind, "fields": fields}:
+            if kind not in _KINDS:  # these define kinds too, and are imported only on first use
+                importlib.import_module("llpnn.baselines")
+                importlib.import_module("llpnn.spsgan")
             if kind not in _KINDS:
                 raise _Refusal(f"holds a {kind!r}, which this llpnn does not know. Upgrade llpnn.")
             return _KINDS[kind](**_decode(fields, arrays))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from llpnn.data.trajectories import Trajectories
 from llpnn.geometry import SE2, SE3, SO3, Group, Product
@@ -174,6 +174,7 @@ def _slips(windows: _Windows) -> Iterator[tuple[str, _Windows]]:
         return result
 
     if n == 3:
+        Rotation = scipy.spatial.transform.Rotation
         quaternions = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat()
         for shift, slip in ((-1, "wxyz were read as xyzw"), (1, "xyzw were read as wxyz")):
             mended = Rotation.from_quat(np.roll(quaternions, shift, axis=1)).as_matrix()

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.interpolate import BSpline, make_interp_spline
-from scipy.sparse.linalg import spsolve
 
 from llpnn.data.roughness import white_noise
 from llpnn.geometry.group import Group, Pose, Vector
@@ -68,17 +67,19 @@ def _running_product(factors: Pose) -> Pose:
     return products
 
 
-def _curve(times: Times, values: Vector, stride: int, degree: int) -> BSpline:
+def _curve(times: Times, values: Vector, stride: int, degree: int) -> "scipy.interpolate.BSpline":
     """A spline with a knot at every `stride`-th sample: it interpolates for 1, and else smooths."""
     if stride == 1:
-        return make_interp_spline(times, values, k=min(degree, len(times) - 1))
+        return scipy.interpolate.make_interp_spline(times, values, k=min(degree, len(times) - 1))
     pieces = max(1, (len(times) - degree) // stride)
     knots = times[np.linspace(0, len(times) - 1, pieces + 1).round().astype(int)]
     knots = np.pad(knots, degree, "edge")
     # SciPy's make_lsq_spline does the same, in a time that grows as the square of the length.
-    design = BSpline.design_matrix(times, knots, degree)
-    weights = spsolve(design.T @ design, design.T @ values, permc_spec="NATURAL")
-    return BSpline(knots, weights.reshape(len(weights), -1), degree)
+    design = scipy.interpolate.BSpline.design_matrix(times, knots, degree)
+    weights = scipy.sparse.linalg.spsolve(
+        design.T @ design, design.T @ values, permc_spec="NATURAL"
+    )
+    return scipy.interpolate.BSpline(knots, weights.reshape(len(weights), -1), degree)
 
 
 def _smoothing(group: Group, times: Times, values: Vector) -> tuple[int, int]:

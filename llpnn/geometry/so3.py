@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from llpnn.geometry.group import Group, Pose, Vector, namespace
 from llpnn.geometry.rotations import nearest_rotation, rotation_series
@@ -48,4 +48,4 @@ class SO3(Group, kind="SO3"):
 
     def random(self, rng: np.random.Generator, count: int) -> Pose:
         """Uniformly distributed rotations."""
-        return Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
+        return scipy.spatial.transform.Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()

@@ -5,10 +5,10 @@ Learned Hamiltonian Systems", arXiv:2509.23003. The simulated systems, the measu
 baselines are in the submodules `systems`, `measures` and `baselines`.
 """
 
-from llpnn.spsgan import video as video
+from llpnn.spsgan import baselines, measures, systems, video
 from llpnn.spsgan.directions import Directions
 from llpnn.spsgan.model import SPSGAN
 from llpnn.spsgan.settings import Settings
 from llpnn.spsgan.training import fit
 
-__all__ = ["SPSGAN", "Directions", "Settings", "fit"]
+__all__ = ["SPSGAN", "Directions", "Settings", "baselines", "fit", "measures", "systems", "video"]

@@ -8,7 +8,14 @@ import numpy as np
 
 from llpnn.arguments import require_kind
 from llpnn.data.derive import poses_from_velocities, velocities_from_poses
-from llpnn.data.validate import as_series, as_times, check_increasing, check_no_gap, project_poses
+from llpnn.data.validate import (
+    as_matrices,
+    as_series,
+    as_times,
+    check_increasing,
+    check_no_gap,
+    project_poses,
+)
 from llpnn.geometry.group import Group
 from llpnn.progress import progress
 
@@ -28,6 +35,9 @@ class Trajectories:
     trajectory without the first axis. `times` may be one vector shared by all. If `poses` or
     `velocities` is left out it is derived from the other, and `derived` names it.
 
+    Poses are matrices from body to world. On SO3 a SciPy `Rotation` may stand for any array of
+    them, and on SE3 a `RigidTransform`. On a product its last axis runs over the factors.
+
     `data[3]`, `data[:20]` and `data[:, :50]` select trajectories and samples, `between` selects by
     the clock, and `+` joins two sets. `momenta` is set only by simulations and forecasts; learning
     never reads it.
@@ -41,7 +51,7 @@ class Trajectories:
             raise ValueError("Nothing was observed. Give poses=, velocities= or both.")
         given = {}
         if poses is not None:
-            poses = as_series("poses", poses, group.identity.shape)
+            poses = as_series("poses", as_matrices(group, poses), group.identity.shape)
             given["poses"] = poses = [project_poses(group, g, j) for j, g in enumerate(poses)]
         if velocities is not None:
             given["velocities"] = velocities = as_series("velocities", velocities, (group.dim,))

@@ -4,10 +4,29 @@ from typing import Any
 
 import numpy as np
 
+from llpnn.geometry import SE3, SO3, Product
 from llpnn.geometry.group import Group, Pose
 
 GAP = 30  # a step this many times the median is a gap
 POSE_TOLERANCE = 0.05
+# By name, since importing scipy.spatial is slow and RigidTransform needs SciPy 1.16.
+SCIPY_GROUPS = {"Rotation": SO3(), "RigidTransform": SE3()}
+
+
+def as_matrices(group: Group, poses: Any) -> Any:
+    """`poses`, with each SciPy `Rotation` or `RigidTransform` in it replaced by its matrices."""
+    kind = type(poses).__name__
+    if kind in SCIPY_GROUPS:
+        if SCIPY_GROUPS[kind] != (group.factor if isinstance(group, Product) else group):
+            raise ValueError(
+                f"poses holds a SciPy {kind}, which is a pose on {SCIPY_GROUPS[kind]!r} or a "
+                f"product of it, not on {group!r}. Use that group, or give matrices of shape "
+                f"{group.identity.shape}."
+            )
+        return poses.as_matrix()
+    if isinstance(poses, list | tuple):
+        return [as_matrices(group, item) for item in poses]
+    return poses
 
 
 def as_series(name: str, values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:

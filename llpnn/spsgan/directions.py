@@ -63,7 +63,10 @@ class Directions(NamedTuple):
 def principal_directions(
     q: Float[np.ndarray, "rollouts frames pairs"], decode: Callable[[np.ndarray], np.ndarray]
 ) -> Directions:
-    """PCA of q. `decode` maps an array like q to outputs (rollouts, frames, ...)."""
+    """PCA of any latent coordinates q (rollouts, frames, pairs), with the check by decoding.
+
+    `decode` maps an array like q to outputs (rollouts, frames, ...).
+    """
     centre = q.mean((0, 1), dtype=float).astype(np.float32)
     points = (q - centre).reshape(-1, len(centre))
     variances, columns = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))

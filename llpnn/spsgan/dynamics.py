@@ -31,12 +31,16 @@ class Request(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """Latent motions, and the forces along them."""
+    """Latent motions, and the forces along them.
+
+    `q` and `p` are (motions, frames, pairs), and `damping` is each motion's matrix D. Between
+    frames are `forcing`, F, and `residual`: r = ṗ + D∇ₚH − F = −∂H/∂q, which vanishes for a
+    cyclic coordinate.
+    """
 
     q: Float[Array, "batch frames pairs"]
     p: Float[Array, "batch frames pairs"]
     residual: Float[Array, "batch steps pairs"]
-    """r = ṗ + D∇ₚH − F = −∂H/∂q, which vanishes for a cyclic coordinate."""
     damping: Float[Array, "batch pairs pairs"]
     forcing: Float[Array, "batch steps pairs"]
 

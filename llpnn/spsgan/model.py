@@ -39,7 +39,12 @@ class Context(Storable, kind="spsgan_context"):
 
 
 class Generated(NamedTuple):
-    """Generated motions in the data's units, with everything behind them."""
+    """Generated motions in the data's units, with everything behind them.
+
+    `positions` is (motions, frames, coordinates), decoded from the `Rollout` in `latent`. `inputs`
+    and `parameters` are None if the model takes none. `condition` is the system information ξ, and
+    `step` the latent time between frames.
+    """
 
     positions: Motions
     inputs: Motions | None
@@ -47,7 +52,6 @@ class Generated(NamedTuple):
     latent: Rollout
     condition: Float[np.ndarray, "motions conditions"]
     step: float
-    """The latent time between frames."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -34,7 +34,11 @@ class Labels(Storable, kind="spsgan_video_labels"):
 
 
 class Generated(NamedTuple):
-    """Generated clips, with everything behind them."""
+    """Generated clips, with everything behind them.
+
+    `clips` is 8-bit RGB, (clips, frames, height, width, 3), painted from `spots`, which follow the
+    `Rollout` in `latent`. `parameters` and `colours` are None if the model takes none.
+    """
 
     clips: Clips
     parameters: Float[np.ndarray, "clips parameters"] | None

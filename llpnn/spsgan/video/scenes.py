@@ -13,6 +13,7 @@ from llpnn.spsgan.video.spots import Spots, paint
 
 FRAMES = 16
 DT = 0.1
+"""The time between filmed frames."""
 PIXELS = 32
 RADIUS = 0.1
 """Of a body, as a share of half the picture's side: 1.6 pixels of 32."""
@@ -23,7 +24,11 @@ Clips = UInt8[np.ndarray, "clips frames height width 3"]
 
 
 class Film(NamedTuple):
-    """Simulated clips, and what a learner may be told about each."""
+    """Simulated clips, and what a learner may be told about each.
+
+    `clips` is 8-bit RGB, (clips, frames, height, width, 3). `colours` is (clips, bodies, 3), from 0
+    to 1. `parameters` has a row for each clip, or is None if the system draws none.
+    """
 
     clips: Clips
     parameters: Float[np.ndarray, "clips parameters"] | None
@@ -121,3 +126,4 @@ SCENES = {
         Scene(SYSTEMS["pendulum_any_gravity"], coordinates=2, reach=1.5),
     ]
 }
+"""Every `Scene`, by the name of its system."""

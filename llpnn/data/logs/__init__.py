@@ -1,4 +1,4 @@
-"""Reading recorded motion from text files."""
+"""Reading recorded motion from text files, archives and workbooks."""
 
 from llpnn.data.logs.read import read_log
 

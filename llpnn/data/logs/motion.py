@@ -30,23 +30,6 @@ def motion(values: Values, line: Callable[[int], int]) -> tuple[Group, Pose | No
     return group, poses, velocities
 
 
-def check_assumed_unit(role: str, column: np.ndarray) -> None:
-    """Radians are assumed where no unit is stated. Refuse values that look like degrees."""
-    if role in CHANNELS["rates"] and np.abs(column).max() > 100:
-        key, unit = "rates_unit", "deg/s"
-    elif role in (*CHANNELS["euler"], "heading") and np.abs(column).max() > 7:
-        steps = np.abs(np.diff(column))
-        if steps.max() < 7 and np.median(steps) < 0.5:  # radians, counted on past a full turn
-            return
-        key, unit = "heading_unit" if role == "heading" else "euler_unit", "deg"
-    else:
-        return
-    raise ValueError(
-        f"The column for {role!r} states no unit and reaches {np.abs(column).max():.4g}, which may "
-        f'be degrees or radians. State it in the header, or as in columns={{"{key}": "{unit}"}}.'
-    )
-
-
 def _stack(values: Values, roles: list[str]) -> np.ndarray | None:
     return np.stack([values[role] for role in roles], axis=1) if roles[0] in values else None
 
@@ -62,6 +45,8 @@ def _rotations(values: Values, line: Callable[[int], int]) -> Pose | None:
         return Rotation.from_quat(xyzw).as_matrix()  # the same for q and −q
     if (angles := _stack(values, ["yaw", "pitch", "roll"])) is not None:
         return Rotation.from_euler("ZYX", angles).as_matrix()
+    if (vectors := _stack(values, CHANNELS["rotation_vector"])) is not None:
+        return Rotation.from_rotvec(vectors).as_matrix()
     if (entries := _stack(values, CHANNELS["rotation"])) is not None:
         return entries.reshape(-1, 3, 3)
     if "heading" in values:

@@ -1,91 +1,160 @@
-"""`read_log`: a text file in, trajectories out."""
+"""`read_log`: a file in, trajectories out."""
 
 import os
 import warnings
+from numbers import Real
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from llpnn.data.logs.clock import in_order, pieces, seconds
-from llpnn.data.logs.layout import choose, header_score
-from llpnn.data.logs.motion import check_assumed_unit, motion
-from llpnn.data.logs.table import Table, load
+from llpnn.data.logs.clock import counted, seconds
+from llpnn.data.logs.files import Part, parts
+from llpnn.data.logs.layout import Source, choose, header_score
+from llpnn.data.logs.meaning import in_si_units
+from llpnn.data.logs.motion import motion
+from llpnn.data.logs.names import CHANNELS, CLOCKS
+from llpnn.data.logs.rows import fresh, in_order, pieces
+from llpnn.data.logs.table import Table
 from llpnn.data.trajectories import Trajectories
 
 
-def read_log(source: Any, *, columns: Any = None) -> Trajectories:
-    """Read a UTF-8 table, from a path or an open file, of up to 10 million lines and 2 GB.
+def read_log(
+    source: Any, *, columns: Any = None, rate: float | None = None, part: str | None = None
+) -> Trajectories:
+    """Read a UTF-8 table, a zip archive or an Excel workbook, from a path or an open file.
 
-    Exports of phyphox and Sensor Logger, the TUM and EuRoC formats, and typed tables are read by
-    their column names. Angular rates, a quaternion or both give SO3; a position with a quaternion
-    gives SE3; x, y and an anticlockwise heading give SE2. Units in the header are converted to
-    seconds, radians and metres, which are also assumed where it gives none. Times stay on the
-    file's clock, except that epoch times are counted from the first one.
+    Exports of phyphox, Sensor Logger, Physics Toolbox, Motive, Vicon, ROS and x-io, the TUM, EuRoC
+    and KITTI formats, and typed tables are read unaided, up to 10 million lines and 2 GB. Angular
+    rates, an attitude or both give SO3; a position with an attitude gives SE3; x, y and a heading
+    give SE2. Units in the header or the title are converted to seconds, radians and metres. Numbers
+    with no unit are read in these too, but refused if they look like milliseconds, degrees or raw
+    counts. Times stay on the file's clock, except that dates are counted from the first one.
 
-    `columns` settles what the header does not. Columns are given by name, or by number from 0:
+    `rate` is the sampling rate in Hz of a file with no clock. `part` names the file of an archive,
+    or the sheet of a workbook, if several hold a motion. `columns` settles what the header does
+    not. Columns are given by name, or by number from 0:
 
-        columns={"time [ms]": "clock", "rates [deg/s]": ["a", "b", "c"]}
-        columns={"time": 0, "position [mm]": [1, 2, 3], "quaternion_wxyz": [4, 5, 6, 7]}
-        columns={"time_unit": "ms"}
-        columns=["time", None, "wz", "wy", "wx"]  # a new label for each column
+    .. code-block:: python
 
-    Further keys are "heading", "rotation" (a matrix, row by row), "euler" (roll, pitch and yaw,
-    with R = Rz(yaw) Ry(pitch) Rx(roll)), and single components such as "wx" or "qw". On SE2 and
-    SE3 velocities are derived from the poses, unless both "rates" and a body-frame "velocity" are
-    named. A gap, or empty rows where a marker was hidden, starts a new trajectory, with a warning.
+        read_log(path, columns={"time [ms]": "clock", "rates [deg/s]": ["a", "b", "c"]})
+        read_log(path, columns={"position [mm]": [1, 2, 3], "quaternion_wxyz": [4, 5, 6, 7]})
+        read_log(path, columns={"time_unit": "ms"})
+        read_log(path, columns={"time_unit": "us", "rates_unit": "1/16.384 deg/s"})  # raw counts
+        read_log(path, columns=["time", None, "wz", "wy", "wx"])  # a new label for each column
+
+    Further keys are ``"heading"`` (anticlockwise from x), ``"compass"`` (clockwise from north,
+    which is y), ``"rotation"`` (a matrix, row by row), ``"rotation_vector"``, ``"euler"`` (roll,
+    pitch and yaw, with R = Rz(yaw) Ry(pitch) Rx(roll)), and single components such as ``"wx"`` or
+    ``"qw"``. On SE2 and SE3 velocities are derived from the poses, unless both ``"rates"`` and a
+    body-frame ``"velocity"`` are named.
+
+    Incomplete, stale, doubled and held rows are left out. A gap, or empty rows where a marker was
+    hidden, starts a new trajectory. One warning lists these repairs.
     """
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < np.inf):
+        raise ValueError(f"rate must be a positive number of samples a second, not {rate!r}.")
     path = source if isinstance(source, str | os.PathLike) else getattr(source, "name", "")
     name = os.path.basename(str(path))
+    place, notes = name or "The log", list[str]()
     try:
-        data, notes = _read(Table(load(source), lambda r: header_score(r, columns)), columns, name)
+        chosen, table, sources = _find_motion(_named(parts(source), part), columns, name)
+        place += f", {chosen}" if chosen else ""
+        data = _read(table, sources, rate, notes)
     except ValueError as error:
-        raise ValueError(f"{name or 'The log'}: {error}") from None
+        raise ValueError(f"{place}: {error}") from None
     if notes:
-        warnings.warn(f"{name or 'The log'}: {' '.join(notes)}", stacklevel=2)
+        warnings.warn(f"{place}: {' '.join(notes)}", stacklevel=2)
     return data
 
 
-def _read(table: Table, columns: Any, name: str) -> tuple[Trajectories, list[str]]:
-    """The trajectories, and a sentence for each repair that the user should know of."""
-    sources = choose(table, columns, name)
+def _named(found: list[Part], name: str | None) -> list[Part]:
+    if name is None:
+        return found
+    for form in (str, lambda text: PurePosixPath(text).stem.casefold()):
+        if matches := [part for part in found if form(part.name) == form(str(name))]:
+            return matches
+    names = [part.name for part in found if part.name]
+    remedy = f"Choose one of {names}" if names else "The file is a single table: leave part= out"
+    raise ValueError(f"There is no part {name!r}. {remedy}.")
+
+
+def _find_motion(
+    found: list[Part], columns: Any, file_name: str
+) -> tuple[str, Table, dict[str, Source]]:
+    """The one part whose header describes a motion: its name, its table and the columns to read."""
+    motions, refusals = [], []
+    for part in sorted(
+        found, key=lambda part: ("gyro" not in part.name.lower(), -len(part.content))
+    ):
+        name = os.path.basename(part.name) if len(found) > 1 else f"{file_name} {part.name}".strip()
+        try:
+            table = Table(part, lambda row: header_score(row, columns))
+            motions.append((part.name, table, choose(table, columns, name)))
+        except ValueError as error:
+            refusals.append(f"In {part.name!r}: {error}" if part.name else str(error))
+    if len(motions) > 1:
+        names = [name for name, *_ in motions]
+        raise ValueError(f"{names} each hold a motion. Choose one, as in part={names[0]!r}.")
+    if not motions:
+        others = f" Nor can the other {len(found) - 1} part(s) be read; part= names one to try."
+        raise ValueError(refusals[0] + others * (len(found) > 1))
+    return motions[0]
+
+
+def _read(
+    table: Table, sources: dict[str, Source], rate: float | None, notes: list[str]
+) -> Trajectories:
+    """The trajectories. `notes` gains a sentence for each repair that the user should know of."""
     places = [source.place for source in sources.values()]
-    numbers = table.numbers(places)
-    times = seconds(table, sources["time"], numbers[:, 0])
-    complete = ~np.isnan(numbers).any(axis=1)
+    numbers, written = table.numbers(places)
+    times = _times(table, sources, numbers[:, 0], written, rate, notes)
+    sources = {role: source for role, source in sources.items() if role not in CLOCKS}
+    numbers = numbers[:, -len(sources) :]
+
+    empty = np.isnan(numbers).any(axis=1)
     if "qw" in sources:  # some trackers write zeros for a hidden marker
-        parts = [role in ("qx", "qy", "qz", "qw") for role in sources]
-        complete &= numbers[:, parts].any(axis=1)
-    complete[-1] &= not table.cut_short(places)
-    rows = in_order(table, times, numbers, np.flatnonzero(complete))
-    cuts = pieces(times, rows) if len(rows) > 1 else []
-    kept = [cut for cut in cuts if len(cut) > 1]
-    if not kept:
-        empty = [r for r, x in zip(sources, numbers.T, strict=True) if np.isnan(x).mean() > 0.4]
+        empty |= ~numbers[:, [role in CHANNELS["quaternion"] for role in sources]].any(axis=1)
+    empty[-1] |= table.cut_short(places)
+    complete = ~empty & ~np.isnan(times)
+    if len(partial := np.flatnonzero(written & ~complete)):
+        first = table.line(partial[0])
+        notes.append(f"Left out {len(partial)} incomplete row(s), from line {first}.")
+    rows = in_order(table, times, numbers, np.flatnonzero(complete), notes)
+    if not (kept := pieces(times, fresh(numbers, rows, notes), empty, notes)):
+        rare = [r for r, x in zip(sources, numbers.T, strict=True) if np.isnan(x).mean() > 0.4]
         raise ValueError(
             "No two consecutive rows are complete"
-            + (f": {empty} are often or always empty" if empty else "")
+            + (f": {rare} are often or always empty" if rare else "")
             + ". Record for longer, or choose other columns with columns=."
         )
 
-    notes = []
-    if len(partial := np.flatnonzero(~complete & ~np.isnan(numbers).all(axis=1))):
-        first = table.line(partial[0])
-        notes.append(f"Left out {len(partial)} incomplete row(s), from line {first}.")
-    if repeats := complete.sum() - len(rows):
-        notes.append(f"Left out {repeats} row(s) with a repeated time.")
-    if len(cuts) > 1:
-        notes.append(
-            f"Cut at {len(cuts) - 1} gap(s), the first from {times[cuts[0][-1]]:.3f} to "
-            f"{times[cuts[1][0]]:.3f} s, leaving {len(kept)} trajectories of two or more samples."
-        )
-
-    rows, values = np.concatenate(kept), {}
-    for (role, source), column in zip(sources.items(), numbers[rows].T, strict=True):
-        if source.scale is None:
-            check_assumed_unit(role, column)
-        values[role] = column * (source.scale or 1.0)
+    rows = np.concatenate(kept)
+    values = in_si_units(sources, dict(zip(sources, numbers[rows].T, strict=True)))
     group, *series = motion(values, lambda i: table.line(rows[i]))
     ends = np.cumsum([len(cut) for cut in kept])[:-1]
     poses, velocities = (None if x is None else np.split(x, ends) for x in series)
-    clocks = np.split(times[rows], ends)
-    return Trajectories(group, clocks, poses=poses, velocities=velocities), notes
+    return Trajectories(group, np.split(times[rows], ends), poses=poses, velocities=velocities)
+
+
+def _times(
+    table: Table,
+    sources: dict[str, Source],
+    first_column: np.ndarray,
+    written: np.ndarray,
+    rate: float | None,
+    notes: list[str],
+) -> np.ndarray:
+    role, source = next(iter(sources.items()))
+    if role == "time" and rate is not None:
+        raise ValueError(
+            f"rate= is for a file with no clock, but {source.label!r} is one. Leave rate= out, or "
+            'set the clock aside with columns={"time": None}.'
+        )
+    if role == "time":
+        return seconds(table, source, first_column)
+    if role in CLOCKS:
+        return counted(table, role, first_column, rate, notes)
+    if len(np.unique(np.diff(np.flatnonzero(written)))) > 1:
+        notes.append("Empty lines between the rows were not counted as samples.")
+    return counted(table, "row", np.where(written, np.cumsum(written), np.nan), rate, notes)

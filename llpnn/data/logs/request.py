@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from llpnn.data.logs.names import (
     CHANNEL_OF,
     CHANNELS,
+    MEASURES,
     POSITION,
     QUATERNION,
     RATES,
@@ -15,18 +16,19 @@ from llpnn.data.logs.names import (
     role_of,
     unit_of,
 )
-from llpnn.data.logs.units import is_unit, split_label, words
+from llpnn.data.logs.units import UNITS, is_unit, size_of, split_label, unit_words, words
 
 EXAMPLE = (
     'columns={"time [ms]": "clock", "rates [deg/s]": ["a", "b", "c"]}, with names or numbers '
     'from 0. The keys are "time", "rates", "quaternion_wxyz", "quaternion_xyzw", "position", '
-    '"heading", "euler", "rotation" and "velocity"'
+    '"heading", "compass", "euler", "rotation", "rotation_vector" and "velocity"'
 )
 _KEYS = {
     f"{RATES}|spin": "rates",
     rf"(?:{QUATERNION})?(?:wxyz|xyzw)|{QUATERNION}": "quaternion",
     f"{POSITION[1:]}|xyz?": "position",
     "(?:rotation)?matrix|rotations?": "rotation",
+    "rotationvector|rotvec|helical": "rotation_vector",
     "euler(?:angles)?|rpy|rollpitchyaw": "euler",
     "v|(?:linear|body)?velocity": "velocity",
 }
@@ -36,7 +38,7 @@ def requested(columns: Mapping[Any, Any], header: list[str]) -> dict[str, Column
     """The column for each role that the mapping names, with the unit from the key or the header."""
     chosen = {}
     for key, value in columns.items():
-        if _unit_key(key) is not None:
+        if _unit_key(key) is not None or (key == "time" and value is None):
             continue
         if isinstance(value, str) and _place(key, header) is not None and _roles(value, [key]):
             # {"a": "wx"}, as pandas renames, unless the other reading makes sense too.
@@ -50,6 +52,8 @@ def requested(columns: Mapping[Any, Any], header: list[str]) -> dict[str, Column
         if len(labels) > 1 and is_unit(str(labels[-1])) and _place(labels[-1], header) is None:
             unit = words(str(labels.pop()))
             labels = list(labels[0]) if isinstance(labels[0], list | tuple) else labels
+        if len(labels) == 1 and _channel(str(key)) == "quaternion" and not role_of(str(key)):
+            labels = _under_merged_cell(labels[0], header)
         if not (roles := _roles(str(key), labels)):
             raise ValueError(f"columns= cannot use {key!r}: {value!r}. Write {EXAMPLE}.")
         for role, label in zip(roles, labels, strict=True):
@@ -66,9 +70,24 @@ def requested_units(columns: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
     for key, value in columns.items():
         if (subject := _unit_key(key)) is not None:
             for name, unit in value.items() if isinstance(value, Mapping) else [(subject, value)]:
-                if not is_unit(str(unit)) or (name and not _channel(name)):
-                    raise ValueError(f"columns= cannot use {key!r}: {value!r}. Write {EXAMPLE}.")
-                yield _channel(name) or "", words(unit)
+                channel = _channel(name) or ""
+                if isinstance(unit, Real) and channel in MEASURES:  # a count's size in SI units
+                    units = UNITS[MEASURES[channel]]
+                    unit = f"{unit} {next(word for word in units if units[word] == 1)}"
+                text = unit_words(str(unit))
+                if not any(size_of(text, measure) for measure in UNITS) or (name and not channel):
+                    raise ValueError(
+                        f'columns= cannot use {key!r}: {value!r}. Write as in "time_unit": "ms", '
+                        'or for raw counts "rates_unit": "1/16.4 deg/s".'
+                    )
+                yield channel, text
+
+
+def _under_merged_cell(label: Any, header: list[str]) -> list[Any]:
+    """The four columns under one name, if the three after it have none."""
+    place = _place(label, header)
+    spans = place is not None and header[place + 1 : place + 4] == [""] * 3
+    return list(range(place, place + 4)) if place is not None and spans else [label]
 
 
 def _unit_key(key: Any) -> str | None:

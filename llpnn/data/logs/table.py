@@ -1,88 +1,81 @@
-"""From a file to a table of numbers: title rows, separators and decimal commas."""
+"""From text to a table of numbers: title rows, separators and decimal commas."""
 
 import csv
 import io
-import os
 import re
 from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from llpnn.data.logs.files import HEAD, Part
 from llpnn.data.logs.units import is_unit
 
-MAX_BYTES = 2 * 10**9
-MAX_ROWS = 10**7
-_HEAD = 2**18  # bytes in which the header and the first rows are looked for
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?(?<!,)")
 _EMPTY = ("", "-", "--", "nan", "-nan", "na", "n/a", "#n/a", "null", "none")
-
-
-def load(source: Any) -> bytes:
-    """The contents of a path or an open file, if they are within the size limit."""
-    if hasattr(source, "read"):
-        content = source.read(MAX_BYTES + 1)
-        content = content.encode() if isinstance(content, str) else content
-        size = len(content)
-    elif not isinstance(source, str | os.PathLike):
-        raise ValueError("Give a path or an open file. Wrap a file's contents in io.BytesIO.")
-    elif os.path.isdir(source := os.path.expanduser(source)):
-        raise ValueError("This is a folder. Name the gyroscope's or the poses' file in it.")
-    else:
-        with open(source, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            content = file.read(size or MAX_BYTES + 1) if size <= MAX_BYTES else b""
-    if size > MAX_BYTES or max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
-        raise ValueError(
-            f"The file is past the limit of {MAX_ROWS:,} lines or {MAX_BYTES / 1e9:g} GB. "
-            "Split it, or keep only the part that you need."
-        )
-    if b"\0" in content[:200]:
-        raise ValueError(
-            "This is not UTF-8 text, but perhaps UTF-16, a spreadsheet or a zip archive. "
-            "Unpack it, or save it as 'CSV UTF-8'."
-        )
-    return content
+_FORMULA_ERROR = r"#[^\s,;#]+[!?]|#N/?[AVD]\b|#{3,}(?=[,;\t]\S*\d)"  # such as #DIV/0!
+_LOST_SAMPLE = re.compile(rf'[\s,;|"]*(?:{_FORMULA_ERROR}|-?nan\b|n/?a\b)'.encode(), re.IGNORECASE)
 
 
 class Table:
     """The header of a text table, and its columns as numbers.
 
     Of the lines above the first row of numbers, the header is the one with the highest `score`.
+    The others are the `title`.
     """
 
-    def __init__(self, content: bytes, score: Callable[[list[str]], int]) -> None:
-        head = content[:_HEAD].splitlines(keepends=True)
+    def __init__(self, part: Part, score: Callable[[list[str]], int]) -> None:
+        if b"\0" in part.content[:200]:
+            raise ValueError("This is not UTF-8 text, but perhaps UTF-16. Save it as 'CSV UTF-8'.")
+        head = part.content[:HEAD].splitlines(keepends=True)
         lines = [line.decode("utf-8-sig", errors="replace").strip("\r\n") for line in head]
         first, self.separator = _first_row(lines)
         rows = [self._split(line) for line in lines[: first + 200]]
-        self.width = len(_trimmed(rows[first]))
-        self.header, self.start = self._find_header(rows[:first], score)
+        self.first_row = _trimmed(rows[first])
+        self.width = len(self.first_row)
+        self.header, span = self._find_header(rows[:first], score)
+        self.title = "\n".join(line for i, line in enumerate(lines[:first]) if i not in span)
+        self._lines_before = part.lines_before + span.stop
         if self.header:
             if any(_NUMBER.fullmatch(cell) for cell in rows[first][len(self.header) :]):
                 raise ValueError(
-                    f"Line {first + 1} has {self.width} values under {len(self.header)} names, "
-                    f"{self.header}. Name every column; decimal commas need semicolons or tabs."
+                    f"Line {part.lines_before + first + 1} has {self.width} values under "
+                    f"{len(self.header)} names, {self.header}. Name every column; decimal commas "
+                    "need semicolons or tabs."
                 )
             self.width = len(self.header)
-        self._room = 1 + max(self.width, *map(len, rows[self.start :]))
+        self._room = 1 + max(self.width, *map(len, rows[span.stop :]))
         numbers = "".join(cell for row in rows[first:] for cell in row if _NUMBER.fullmatch(cell))
         self.decimal = "," if "," in numbers and "." not in numbers else "."
-        self._body = content[sum(map(len, head[: self.start])) :]
+        self._body = part.content[sum(map(len, head[: span.stop])) :]
+
+    @property
+    def description(self) -> str:
+        return f"the header is {self.header[:60]}" if self.header else "there is no header"
 
     def line(self, row: Any) -> int:
         """The line of the file that holds this row."""
-        return self.start + int(row) + 1
+        return self._lines_before + int(row) + 1
 
-    def numbers(self, columns: list[int]) -> np.ndarray:
-        """(row, column), with NaN for an empty cell."""
-        frame = self._read()
+    def holds_dates(self, column: int) -> bool:
+        return bool(re.search(r"\d:\d\d", "".join(self.first_row[column : column + 1])))
+
+    def numbers(self, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """(row, column), with NaN for an empty cell; and whether each row was meant as a sample.
+
+        Only the first of the columns, the clock's, may hold dates. They are left to `text`.
+        """
+        frame = self._frame
         for extra in range(self.width, self._room) if self.header else ():
             if len(rows := np.flatnonzero(pd.to_numeric(frame[extra], errors="coerce").notna())):
                 raise ValueError(f"Line {self.line(rows[0])} has more values than there are names.")
-        parsed = np.stack([self._parse(frame[column]) for column in columns], axis=1)
+        parsed = np.full((len(frame), len(columns)), np.nan, order="F")
+        for i in range(self.holds_dates(columns[0]), len(columns)):
+            parsed[:, i] = self._parse(frame[columns[i]])
         for row in np.flatnonzero(np.isinf(parsed).any(axis=1)):
             cells = [str(cell) for cell in frame.iloc[row].dropna()]
             # A comment or a repeated header is no data. Nor is a line that was never finished.
@@ -95,21 +88,35 @@ class Table:
                     f"-1234{self.decimal}5. Correct it, or delete the line."
                 )
             parsed[row] = np.nan
-        return parsed
+        written = ~np.isnan(parsed).all(axis=1)
+        if not written.all():
+            lines = self._body.splitlines()
+            unwritten = np.flatnonzero(~written[: len(lines)])
+            written[unwritten] = [bool(_LOST_SAMPLE.match(lines[row])) for row in unwritten]
+        return parsed, written
+
+    def text(self, column: int) -> pd.Series:
+        return self._frame[column].fillna("").astype(str).str.strip()
 
     def digits(self, column: int) -> np.ndarray:
         """A column as written, for numbers with more digits than a float holds."""
+        if self._frame[column].dtype.kind in "iu":
+            return self._frame[column].to_numpy(dtype=object)
         return self._plain(self._read({column: str})[column]).to_numpy()
 
     def cut_short(self, columns: list[int]) -> bool:
         """Whether the file stops in the middle of a number in one of these columns."""
-        tail = self._body[-_HEAD:].splitlines()[-21:]
+        tail = self._body[-HEAD:].splitlines()[-21:]
         rows = [self._split(line.decode(errors="replace")) for line in tail]
         column = len(rows[-1]) - 1
         if not self._unfinished or column not in columns:
             return False
         *usual, last = (len(row[column].partition(self.decimal)[2]) for row in rows if row[column:])
         return len(usual) >= 5 and min(usual) > max(last, 2)
+
+    @cached_property
+    def _frame(self) -> pd.DataFrame:
+        return self._read()
 
     @property
     def _unfinished(self) -> bool:
@@ -121,23 +128,26 @@ class Table:
 
     def _find_header(
         self, above: list[list[str]], score: Callable[[list[str]], int]
-    ) -> tuple[list[str], int]:
-        """The labels, with any row of units merged in, and the first line after them."""
+    ) -> tuple[list[str], range]:
+        """The labels, with any rows of groups and of units merged in, and the lines they take."""
         # One known word is no sign of a header: a title may well say "time" or "second".
-        ranks = {
-            (score(row) if score(row) > 1 else 0, len(row) == self.width, i): row
+        ranks = [
+            (score(row) if score(row) > 1 else 0, len(row) == self.width, i)
             for i, row in enumerate(map(_trimmed, above))
             if sum(any(map(str.isalpha, cell)) and cell.lower() not in _EMPTY for cell in row) > 2
-        }
+        ]
         known, aligned, i = max(ranks, default=(0, False, 0))
         if not ranks or (self.separator in " \t" and known < 2 and not aligned):
-            return [], len(above)
-        header, below = ranks[max(ranks)], above[i + 1] if above[i + 1 :] else []
+            return [], range(len(above), len(above))
+        # Columns under a merged cell have empty names.
+        header = above[i][: max(self.width, len(_trimmed(above[i])))]
+        header, below = _grouped(header, above[:i]), above[i + 1] if above[i + 1 :] else []
         if not any(map(is_unit, below)):
-            return header, i + 1
+            return header, range(i, i + 1)
         units = [cell.strip("()[]-") for cell in below] + [""] * len(header)
         labels = zip(header, units, strict=False)
-        return [f"{a} [{b}]" if b and not a.endswith((")", "]")) else a for a, b in labels], i + 2
+        header = [f"{a} [{b}]" if b and not a.endswith((")", "]")) else a for a, b in labels]
+        return header, range(i, i + 2)
 
     def _read(self, dtype: Any = None) -> pd.DataFrame:
         try:
@@ -155,7 +165,7 @@ class Table:
             )
         except pd.errors.ParserError as error:
             place = re.search(r"line (\d+)", str(error))
-            where = f"Line {self.start + int(place[1])}" if place else "A line"
+            where = f"Line {self._lines_before + int(place[1])}" if place else "A line"
             raise ValueError(
                 f"{where} has too many values, or a quote that is never closed. Correct it."
             ) from error
@@ -171,8 +181,11 @@ class Table:
         if cells.dtype.kind in "iuf":
             return cells.to_numpy(dtype=float)
         text = self._plain(cells)
-        values = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float)
-        return np.where(np.isnan(values) & ~text.str.lower().isin(_EMPTY), np.inf, values)
+        values = pd.to_numeric(text, errors="coerce").to_numpy(dtype=float, copy=True)
+        odd = text[np.isnan(values)]
+        empty = odd.str.lower().isin(_EMPTY) | odd.str.fullmatch(rf"{_FORMULA_ERROR}|#{{3,}}")
+        values[odd.index[~empty]] = np.inf
+        return values
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -185,6 +198,22 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def _trimmed(row: list[str]) -> list[str]:
     return row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]
+
+
+def _grouped(header: list[str], above: list[list[str]]) -> list[str]:
+    """Where X, Y and Z come several times, the rows above say what each set is."""
+    axes = [label.lower() for label in header if len(label) == 1]
+    if len(set(axes)) == len(axes) or not (above := [row for row in above if any(row)]):
+        return header
+    groups = above[-1] + [""] * len(header)
+    for i in range(1, len(groups)):  # a merged cell is written once
+        groups[i] = groups[i] or groups[i - 1]
+    # Motive gives the position of each marker beside that of the body.
+    kinds = next((row for row in above if "rigid body" in map(str.lower, row)), [])
+    for i, kind in enumerate(kinds[: len(header)]):
+        groups[i] = "Marker" if "marker" in kind.lower() else groups[i]
+    labels = zip(groups, header, strict=False)
+    return [f"{group} {label}".strip() if len(label) == 1 else label for group, label in labels]
 
 
 def _separator(line: str) -> str | None:
@@ -201,13 +230,14 @@ def _separator(line: str) -> str | None:
 
 def _first_row(lines: list[str]) -> tuple[int, str]:
     """The first row of numbers, and its separator."""
-    for i, line in enumerate(lines):
+    filled = [(i, line) for i, line in enumerate(lines) if line.strip()]
+    for (i, line), (_, following) in pairwise([*filled, (0, "")]):
         separator = _separator(line)
-        # A title may hold numbers too, but it begins with a word and stands alone.
-        if separator and not (line[0].isalpha() and not any(map(_separator, lines[i + 1 : i + 2]))):
+        # A title may hold numbers too, but it does not begin with one, and it stands alone.
+        if separator and (_NUMBER.match(line.lstrip(' "')) or _separator(following)):
             return i, separator
     begins = f"It begins {lines[0][:200]!r}" if lines else "It is empty"
     raise ValueError(
-        f"The file has no rows with a time and three or more plain numbers. {begins}. "
+        f"The file has no rows with three or more plain numbers. {begins}. "
         "Export the recording again, as CSV."
     )

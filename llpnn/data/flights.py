@@ -3,9 +3,13 @@
 In flight ω̇ = I⁻¹(Iω × ω), Euler's equations, up to a little drag. One inertia I is fitted to the
 whole recording with a loss that ignores outliers, and the flights are where it leaves no torque.
 Torques are measured as angular accelerations in units of |ω|², the size of Euler's own term.
+
+A motor inside the body can be as gentle as the air. But air takes energy out in step with its
+torque, and a wheel that trades momentum with the body hardly does.
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from jaxtyping import Float
@@ -19,7 +23,10 @@ from llpnn.geometry import SO3
 SMOOTHING = 0.01  # seconds
 CONTACT = 0.2  # a torque above this is a hand or the ground
 DRAG = 0.06  # the median torque of a flight is below this
-FITTED_STEPS = 3000
+FITTED_STEPS = 3000  # plenty for six numbers
+PEAK = 0.9  # the quantile of a flight's torque that is judged, since a motor may run in bursts
+GUSTS = 6  # air's peak torque is below this many times the part of it that brakes
+CALIBRATION = 0.015  # the torque that a gyroscope's errors of scale and alignment can mimic
 
 
 def find_flights(
@@ -28,7 +35,8 @@ def find_flights(
     """The free flights of one rigid body, one trajectory each, on the recording's clock.
 
     A flight lasts at least `min_duration` seconds and spins faster than `min_rate` rad/s. These
-    are proposals: a steady spin on a turntable obeys the same equations, so plot them.
+    are proposals: a steady spin on a turntable obeys the same equations, so plot them. A stretch
+    is left out if a torque acts on it that air cannot explain, such as a motor's.
     """
     if not isinstance(data, Trajectories) or data.group != SO3():
         raise ValueError(f"Flights are found in a gyroscope recording, on SO3, not in {data!r}.")
@@ -38,7 +46,7 @@ def find_flights(
     flights = []
     if spins:
         body = _fit_body(spins)
-        flights = [(s.trajectory, cut) for s in spins for cut in _free(s, body, min_duration)]
+        flights = [(s, cut) for s in spins for cut in _untouched(s, body, min_duration)]
     if not flights:
         fastest = max(np.linalg.norm(rates, axis=1).max() for rates in data.velocities)
         raise ValueError(
@@ -47,7 +55,18 @@ def find_flights(
             f"is {fastest:.3g} rad/s). Toss it higher, with spin but within the gyroscope's range, "
             "lower min_duration= or min_rate=, or cut the flights out with `between`."
         )
-    return data.select(flights)
+    # No wrist makes a full turn, so something else drove a longer spin that holds no flight.
+    driven = sum(s.angle > 2 * np.pi and not any(s is other for other, _ in flights) for s in spins)
+    free = _undriven(flights, body, driven)
+    if not free.any():
+        spin, cut = flights[0]
+        raise ValueError(
+            f"No free flight was found. {len(flights)} stretch(es) come close, the first from "
+            f"{spin.times[cut.start]:.3f} s, but a torque acts on them that air cannot explain. "
+            "Likely causes: a motor or a wheel inside the body, a loose part, or a gyroscope that "
+            "is far out of calibration. To use them all the same, cut them out with `between`."
+        )
+    return data.select([spin.samples(cut) for spin, cut in compress(flights, free)])
 
 
 @dataclass(frozen=True)
@@ -56,11 +75,16 @@ class _Spin:
 
     trajectory: int
     start: int
+    angle: float  # radians turned
     times: Float[np.ndarray, " steps+1"]
     acceleration: Float[np.ndarray, "steps 3"]
     products: Float[np.ndarray, "steps 3 3"]  # ωωᵀ
     drag: Float[np.ndarray, "steps 3"]  # |ω|ω
     noise: Float[np.ndarray, " steps"]  # what the sensor's noise adds to the acceleration
+
+    def samples(self, steps: slice) -> tuple[int, slice]:
+        """The trajectory, and its samples that these steps span."""
+        return self.trajectory, slice(self.start + steps.start, self.start + steps.stop + 1)
 
 
 def _spins(data: Trajectories, j: int, min_duration: float, min_rate: float) -> list[_Spin]:
@@ -92,19 +116,24 @@ def _spins(data: Trajectories, j: int, min_duration: float, min_rate: float) -> 
     possible = (square[:, 0] > min_rate**2) & (np.linalg.norm(acceleration, axis=1) < 1 + 3 * noise)
     possible &= steps < min_duration
     arrays = acceleration, products / square[..., None], drag, noise
+    angles = np.sqrt(square[:, 0]) * steps
     return [
-        _Spin(j, a, times[a : b + 1], *(array[a:b] for array in arrays))
+        _Spin(j, a, angles[a:b].sum(), times[a : b + 1], *(array[a:b] for array in arrays))
         for a, b in runs(possible)
         if b - a >= 5 and times[b] - times[a] >= min_duration
     ]
+
+
+def _inertia(body: np.ndarray) -> np.ndarray:
+    root = np.array([[1, 0, 0], [*body[:2], 0], body[2:5]])
+    return root @ root.T + 1e-3 * np.eye(3)
 
 
 def _torque(
     body: np.ndarray, acceleration: np.ndarray, products: np.ndarray, drag: np.ndarray
 ) -> np.ndarray:
     """What Euler's equations leave over. `body` is a triangular root of I, then a drag constant."""
-    root = np.array([[1, 0, 0], [*body[:2], 0], body[2:5]])
-    inertia = root @ root.T + 1e-3 * np.eye(3)
+    inertia = _inertia(body)
     cross = np.tensordot(products @ inertia, SO3.basis, ((1, 2), (1, 2)))  # Iω × ω
     return acceleration - cross @ np.linalg.inv(inertia) + DRAG * np.tanh(body[5]) * drag
 
@@ -126,8 +155,8 @@ def _fit_body(spins: list[_Spin]) -> np.ndarray:
     return body
 
 
-def _free(spin: _Spin, body: np.ndarray, min_duration: float) -> list[slice]:
-    """The parts of a spin without contact, as slices of its trajectory."""
+def _untouched(spin: _Spin, body: np.ndarray, min_duration: float) -> list[slice]:
+    """The parts of a spin without contact, as slices of its steps."""
     torque = np.linalg.norm(_torque(body, spin.acceleration, spin.products, spin.drag), axis=1)
     flights = []
     for a, b in runs(torque < CONTACT + 3 * spin.noise):
@@ -143,5 +172,23 @@ def _free(spin: _Spin, body: np.ndarray, min_duration: float) -> list[slice]:
         margin = int(np.ceil(SMOOTHING / np.median(np.diff(spin.times[a : b + 1])) - 0.1))
         first, last = first + margin, last - margin
         if last - first >= 4 and spin.times[last] - spin.times[first] >= min_duration:
-            flights.append(slice(spin.start + first, spin.start + last + 1))
+            flights.append(slice(first, last))
     return flights
+
+
+def _undriven(flights: list[tuple[_Spin, slice]], body: np.ndarray, driven: int) -> np.ndarray:
+    """Whether noise, air and the gyroscope's calibration can account for each flight's torque.
+
+    `driven` counts the other stretches of the recording that are known to be driven.
+    """
+    inertia, peaks, losses = _inertia(body), [], []
+    for spin, cut in flights:
+        acceleration, along = spin.acceleration[cut], spin.drag[cut]  # `along` is ω / |ω|
+        torque = _torque(body, acceleration, spin.products[cut], along)
+        peaks.append(np.quantile(np.linalg.norm(torque, axis=1) - 3 * spin.noise[cut], PEAK))
+        # The energy changes at the rate Iω·ω̇, so this is the share of speed lost in a radian.
+        losses.append(-np.sum(along @ inertia * acceleration) / np.sum(along @ inertia * along))
+    loss = max(0.0, float(np.median(losses)))
+    free = np.array(peaks) < GUSTS * loss + CALIBRATION
+    # Where a motor drives most of the spins, it may be what brakes the rest too.
+    return free if free.sum() > (~free).sum() + driven else np.array(peaks) < CALIBRATION

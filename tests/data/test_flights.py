@@ -75,6 +75,42 @@ def test_waving_is_no_flight(seed):
         find_flights(recording(seed, 100, 0)[0])
 
 
+def throws(wheel, axis=(0, 0, 1)):
+    """Four throws of a body, inside which a wheel has the momentum `wheel(t)`."""
+    moments, axis, times = np.array([0.6, 0.85, 1.0]), np.array(axis), np.arange(400) / 1000
+
+    def euler(t, w):
+        torque = (wheel(t + 1e-6) - wheel(t)) / 1e-6 * axis
+        return (np.cross(moments * w + wheel(t) * axis, w) - torque) / moments
+
+    starts = [[3, 25, 2], [-20, 4, 6], [5, -18, -9], [8, 3, 22]]
+    rates = np.array([solve_ivp(euler, (0, 0.4), w, t_eval=times, rtol=1e-8).y.T for w in starts])
+    return gyroscope(times, rates + 0.002 * np.random.default_rng(0).normal(size=rates.shape))
+
+
+@pytest.mark.parametrize(
+    "wheel", [lambda t: 12 * t, lambda t: 2 * np.sin(8 * t) ** 2], ids=["ramp", "burst"]
+)
+def test_what_a_motor_drives_is_no_flight(wheel):
+    with pytest.raises(ValueError, match="motor"):
+        find_flights(throws(wheel))
+
+
+def test_free_throws_are_told_from_driven_ones():
+    free = throws(lambda t: 0)
+    found = find_flights(free + throws(lambda t: 12 * t)[:2])
+    assert len(found) == 4
+    for ours, theirs in zip(found.velocities, free.velocities, strict=True):
+        assert np.isin(ours, theirs).all()
+
+
+def test_an_ordinary_gyroscopes_errors_are_no_motor():
+    data, marks = recording(1, 100, 6)
+    rng = np.random.default_rng(1)
+    rates = data.velocities[0] @ (1.02 * np.eye(3) + 0.005 * rng.normal(size=(3, 3))) + 0.03
+    assert len(find_flights(gyroscope(data.times, rates))) == len(marks)
+
+
 def test_only_gyroscope_recordings_are_searched():
     with pytest.raises(ValueError, match="SO3"):
         find_flights(llpnn.Trajectories(llpnn.SE2(), [0, 1], velocities=np.ones((2, 3))))

@@ -328,7 +328,8 @@ def vicon(section):
 
 
 def test_vicon_states_its_rate_and_has_several_sections():
-    assert_screw(read(vicon("Segments")))
+    for newline in ("\n", "\r\n", "\r"):
+        assert_screw(read(vicon("Segments").replace("\n", newline)))
     with pytest.raises(ValueError, match="Segments: Line 34, column 3"):
         read(with_line(vicon("Segments"), 34, "3,0,oops,0,0,0,0,0"))
     with pytest.raises(ValueError, match="rotation_vector"):

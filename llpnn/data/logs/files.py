@@ -16,7 +16,8 @@ _CHUNK = 2**22  # `read(n)` reserves n bytes, however few there are
 _ZIP, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # how these files begin
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tum")
 _VICON_SECTION = re.compile(
-    rb'(?im)^(?:\xef\xbb\xbf)?"?(devices|joints|model outputs|objects|segments|trajectories)\W*?$'
+    rb'(?i)(?<![^\r\n])(?:\xef\xbb\xbf)?"?'
+    rb"(devices|joints|model outputs|objects|segments|trajectories)\W*[\r\n]"
 )
 
 
@@ -44,7 +45,7 @@ def parts(source: Any) -> list[Part]:
         return [Part("", content)]
     ends = [mark.start() for mark in marks[1:]] + [len(content)]
     return [
-        Part(mark[1].decode(), content[mark.start() : end], content.count(b"\n", 0, mark.start()))
+        Part(mark[1].decode(), content[mark.start() : end], _lines(content[: mark.start()]))
         for mark, end in zip(marks, ends, strict=True)
     ]
 
@@ -65,10 +66,14 @@ def _read(file: IO[Any]) -> bytes:
     content, lines = io.BytesIO(), 0
     while chunk := file.read(_CHUNK):
         chunk = chunk.encode() if isinstance(chunk, str) else chunk
-        lines += chunk.count(b"\n") or chunk.count(b"\r")
+        lines += _lines(chunk)
         content.write(chunk)
         _check_size(content.tell(), lines)
     return content.getvalue()
+
+
+def _lines(content: bytes) -> int:
+    return content.count(b"\n") or content.count(b"\r")
 
 
 def _check_size(size: int, lines: int = 0) -> None:

@@ -8,6 +8,7 @@ from llpnn.data.logs.names import CHANNEL_OF, CHANNELS, MEASURES
 from llpnn.data.logs.units import words
 
 FASTEST_RATE = 40  # rad/s. Most gyroscopes stop at 2000 deg/s, which is 35.
+SMALLEST_COUNT = 10  # whole numbers up to this may be typed examples, and not raw counts
 LARGEST_ANGLE = 7  # radians: a little over one turn
 FORWARD = 0.95  # the mean cosine between the heading and the track of a body that drives forwards
 
@@ -31,7 +32,7 @@ def _check_radians(role: str, label: str, column: np.ndarray) -> None:
     """With no unit stated, refuse values that look like degrees or a sensor's raw counts."""
     channel, largest = CHANNEL_OF[role], np.abs(column).max()
     if channel == "rates":
-        whole = largest > LARGEST_ANGLE and np.ptp(column) > 0 and (column % 1 == 0).all()
+        whole = largest > SMALLEST_COUNT and np.ptp(column) > 0 and (column == column.round()).all()
         doubtful, unit = largest > FASTEST_RATE or whole, "deg/s"
     elif MEASURES.get(channel) == "angle":
         steps = np.abs(np.diff(column))

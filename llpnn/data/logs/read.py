@@ -130,7 +130,7 @@ def _read(
         )
 
     rows = np.concatenate(kept)
-    values = in_si_units(sources, dict(zip(sources, numbers[rows].T, strict=True)))
+    values = in_si_units(sources, {role: numbers[:, i][rows] for i, role in enumerate(sources)})
     group, *series = motion(values, lambda i: table.line(rows[i]))
     ends = np.cumsum([len(cut) for cut in kept])[:-1]
     poses, velocities = (None if x is None else np.split(x, ends) for x in series)

@@ -61,13 +61,13 @@ def _stray(table: Table, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def fresh(values: np.ndarray, rows: np.ndarray, notes: list[str]) -> np.ndarray:
     """The first row of each reading, if the logger writes rows faster than the sensor measures."""
-    changed = np.diff(values[rows], axis=0) != 0
-    starts = np.flatnonzero(np.r_[True, changed.any(axis=1)])
+    changed = np.array([np.diff(column[rows]) != 0 for column in values.T])
+    starts = np.flatnonzero(np.r_[True, changed.any(axis=0)])
     lengths = np.diff(starts, append=len(rows))
     ends_of_holds = starts[1:][lengths[:-1] > 1] - 1
     if len(ends_of_holds) < max(3, HELD_SHARE * len(starts)):
         return rows
-    if changed[ends_of_holds][:, changed.any(axis=0)].mean() < HELD_TOGETHER:
+    if changed[changed.any(axis=1)][:, ends_of_holds].mean() < HELD_TOGETHER:
         return rows
     usual = int(np.ceil(np.median(lengths)))
     age = np.arange(len(rows)) - np.repeat(starts, lengths)
@@ -84,14 +84,10 @@ def pieces(
     if len(rows) < 2:
         return []
     steps = np.diff(times[rows])
-    stamped = np.sort(times[empty])
-    hidden = np.searchsorted(stamped, times[rows[1:]]) > np.searchsorted(
-        stamped, times[rows[:-1]], side="right"
-    )
-    skipped, long = np.abs(np.diff(np.cumsum(empty)[rows])), long_step(steps)
-    hidden |= (skipped > np.median(skipped)) & (steps > 1.5 * long)
+    usual, long = float(np.median(steps)), long_step(steps)
+    hidden = _hidden(times, rows, empty, steps > 1.5 * long) if empty.any() else False
     # Jitter is no gap, and neither is a logger's stutter of less than a tenth of a second.
-    gap = min(GAP * float(np.median(steps)), max(5 * long, 0.1))
+    gap = min(GAP * usual, max(5 * long, 0.1))
     parts = np.split(rows, np.flatnonzero(hidden) + 1)
     cuts = [piece for part in parts for piece in _cut_at_gaps(times, part, gap)]
     kept = [cut for cut in cuts if len(cut) > 1]
@@ -101,6 +97,15 @@ def pieces(
             f"{times[cuts[1][0]]:.3f} s, leaving {len(kept)} trajectories of two or more samples."
         )
     return kept
+
+
+def _hidden(times: np.ndarray, rows: np.ndarray, empty: np.ndarray, long: np.ndarray) -> np.ndarray:
+    """Whether each step passes an empty row's time, or is `long` and passes extra empty rows."""
+    stamped, skipped = np.sort(times[empty]), np.abs(np.diff(np.cumsum(empty)[rows]))
+    passes = np.searchsorted(stamped, times[rows[1:]]) > np.searchsorted(
+        stamped, times[rows[:-1]], side="right"
+    )
+    return passes | (long & (skipped > np.median(skipped)))
 
 
 def _cut_at_gaps(times: np.ndarray, rows: np.ndarray, gap: float) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from llpnn import pretrained
+from llpnn import mechanics, pretrained
 from llpnn.data import systems
 from llpnn.data.noise import add_noise, estimate_noise
 from llpnn.data.simulate import simulate
@@ -62,6 +62,7 @@ __all__ = [
     "fit",
     "load",
     "measures",
+    "mechanics",
     "plotting",
     "pretrained",
     "read_log",

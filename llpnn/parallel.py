@@ -1,9 +1,10 @@
 """Spreading array work over the processor's cores."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -12,8 +13,10 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
+THREADS = min(4, os.cpu_count() or 1)
+_pool = ThreadPoolExecutor(THREADS)
 _libraries = cache(ThreadpoolController)
+_lock, _limit, _callers = threading.Lock(), ExitStack(), 0
 
 
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -23,6 +26,19 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """BLAS's own threads spin while they wait, which starves JAX's and those of `each`."""
-    with _libraries().limit(limits=1, user_api="blas"):
+    """BLAS's own threads spin while they wait, which starves JAX's and those of `each`.
+
+    The limit is the whole process's, so the first caller in sets it and the last one out lifts it.
+    """
+    global _callers
+    with _lock:
+        if not _callers:
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _callers += 1
+    try:
         yield
+    finally:
+        with _lock:
+            _callers -= 1
+            if not _callers:
+                _limit.close()

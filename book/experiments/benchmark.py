@@ -22,7 +22,7 @@ from record import clocked, in_new_process, peak_gigabytes, run_sections, store
 import llpnn
 from llpnn import measures, systems
 from llpnn.data.systems import N_FIT
-from llpnn.learning.adam import EPOCHS
+from llpnn.learning.paper import EPOCHS
 
 BENCHMARKS = {name: getattr(systems, name)() for name in ("rigid_body", "kirchhoff", "vehicles")}
 INVERSE = np.array([1.0, 0.55, 0.3, 0.4, 0.6, 0.9])
@@ -53,7 +53,7 @@ def measure(train: Any, window: Any, truth: Any, options: dict, bands: bool = Fa
         "fit_seconds": fit_seconds,
         "forecast_seconds": forecast_seconds,
         "fit_gigabytes": gigabytes,
-        "network": list(model.law.widths),
+        "network": model.architecture,
         "e10": measures.e10(forecast, truth),
         "e10_median": measures.e10(forecast, truth, median=True),
         "rms_velocity": float(np.sqrt(np.mean((truth.velocities @ active.T) ** 2))),

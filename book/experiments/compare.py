@@ -92,7 +92,7 @@ def run(experiment: str, method: str, seed: int) -> dict[str, Any]:
     if callable(how):
         return record | {"settings": repr(model)} | score(model, window, truth)
     report = model.report
-    record["settings"] = asdict(model.recipe) | {"widths": model.law.widths}
+    record["settings"] = asdict(model.recipe) | {"architecture": model.architecture}
     record |= {"steps": int(report.history[-1, 0]), "residual": report.residual}
     record |= {"scale_change": report.scale_change} | score(model, window, truth)
     if seed == 0 and model.method == "hamiltonian":

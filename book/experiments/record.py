@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import platform
+import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -59,6 +60,19 @@ def hardware() -> str:
     return f"{processor}, {os.cpu_count()} cores, JAX {jax.__version__} on {jax.default_backend()}"
 
 
+def commit() -> str:
+    """The commit whose code runs, marked if the package's source has changes on top of it."""
+
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", *arguments], cwd=pretrained.FOLDER.parent, text=True)
+
+    changed = git("status", "--porcelain", "--", "*.py")
+    return git("rev-parse", "--short", "HEAD").strip() + " with changes" * bool(changed)
+
+
+COMMIT = commit()  # as the run starts
+
+
 def read(table: str) -> dict[str, Any]:
     return pretrained.table(table) if (pretrained.FOLDER / f"{table}.json").exists() else {}
 
@@ -67,7 +81,8 @@ def store(table: str, name: str, record: dict[str, Any]) -> None:
     """Put one record into a stored table, and print it."""
     record = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in record.items()}
     print(name, record, flush=True)
-    records = dict(sorted((read(table) | {name: record | {"hardware": hardware()}}).items()))
+    record |= {"hardware": hardware(), "commit": COMMIT}
+    records = dict(sorted((read(table) | {name: record}).items()))
     lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in records.items()]
     partial = pretrained.FOLDER / f"{table}.{os.getpid()}.partial"
     partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -12,8 +12,10 @@ from jaxtyping import Array, Float
 from llpnn.baselines.grid import count_steps, march, read_off, runs, ticks
 from llpnn.baselines.training import Training, first_weights, single, train
 from llpnn.data.trajectories import Series, Trajectories, require_trajectories
+from llpnn.learning import tiles
 from llpnn.learning.forecast import Forecast, Schedule
 from llpnn.learning.model import Model
+from llpnn.mechanics import LLPNN
 from llpnn.networks import MLP, Weights
 from llpnn.storage import Storable
 
@@ -34,14 +36,13 @@ class LPNet(Storable, kind="LPNet"):
 
     def forecast(self, window: Trajectories, times: Any) -> Forecast:
         """Step from the momentum that `model` finds in each window to `times`, on its clock."""
-        model, directions = self.model, self.model.directions
+        model = self.model
         schedule = Schedule.of(model.group, window, times)
-        count = count_steps(schedule, model.step)
+        count = count_steps(schedule, model.extent.step)
         start = model.forecast(window, [clock[-1:] for clock in window.times])
         momenta = march(_advance, self.layers, start.momenta[:, 0], count)
-        active = momenta @ directions.active.T
-        velocities = directions.drift + model.law.predict(active, active) @ directions.active
-        future = read_off(window, schedule, model.step, velocities, momenta)
+        velocities = tiles.each(LLPNN.velocity, model.law, momenta, momenta)
+        future = read_off(window, schedule, model.extent.step, velocities, momenta)
         return replace(future, extrapolates=start.extrapolates)
 
     def energy(self, motion: Forecast) -> Series:
@@ -53,7 +54,7 @@ class LPNet(Storable, kind="LPNet"):
         return self.model.align(momenta, known, using=using)
 
     def __repr__(self) -> str:
-        shape = f"{len(self.layers['generator'])} layers, in steps of {self.model.step:.4g}"
+        shape = f"{len(self.layers['generator'])} layers, in steps of {self.model.extent.step:.4g}"
         return f"LPNet on {self.model.group!r}: {shape}\n  {self.training}"
 
 
@@ -66,13 +67,13 @@ def fit_lpnet(
     The layers run through the basis and back. `epochs` is by default as many as make a fixed
     number of updates.
     """
-    if not isinstance(model, Model) or model.method != "hamiltonian" or len(model.law.drag):
+    if not isinstance(model, Model) or model.method != "hamiltonian" or len(model.law.torques):
         raise ValueError(
             "An LPNet learns from a Hamiltonian LLPNN without drag. "
             "Use fit_lpnet(llpnn.fit(data), data)."
         )
     require_trajectories(data)
-    times = [clock[-1] - ticks(clock, model.step)[::-1] for clock in data.times]
+    times = [clock[-1] - ticks(clock, model.extent.step)[::-1] for clock in data.times]
     latent = model.forecast(data, times, estimator="noether")
     fixed = _scalings(model, np.concatenate(list(latent.momenta)), latent.velocities)
     keys = jax.random.split(jax.random.key(seed), len(fixed["generator"]))
@@ -95,7 +96,7 @@ def _network() -> MLP:
 def _scalings(model: Model, momenta: np.ndarray, velocities: Series) -> Weights:
     """Each layer starts as half a step along eᵢ, at the speed that is the best affine fit to ξᵢ."""
     group, spread = model.group, momenta.std(axis=0) + 1e-12 * np.abs(momenta).max()
-    turns = np.concatenate(list(velocities)) * model.step / 2
+    turns = np.concatenate(list(velocities)) * model.extent.step / 2
     affine = np.linalg.lstsq(np.pad(momenta, ((0, 0), (0, 1)), constant_values=1), turns)[0]
     order = np.r_[: group.dim, group.dim - 1 : -1 : -1]
     generators = group.ad_matrix(np.eye(group.dim)).swapaxes(1, 2)

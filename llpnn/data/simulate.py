@@ -11,10 +11,11 @@ from jaxtyping import Array
 
 from llpnn.arguments import require_kind
 from llpnn.data.trajectories import Trajectories, pack
-from llpnn.data.validate import as_series, as_times, check_increasing, project_poses
+from llpnn.data.validate import as_matrices, as_series, as_times, check_increasing, project_poses
 from llpnn.geometry.group import Group, Vector
-from llpnn.geometry.integrate import State, integrate
-from llpnn.geometry.steps import Dynamics
+from llpnn.geometry.integrate import integrate
+from llpnn.geometry.step_control import Control
+from llpnn.geometry.steps import State
 
 
 def simulate(
@@ -38,7 +39,7 @@ def simulate(
     """
     require_kind("The first argument", group, Group, "llpnn.SO3()")
     (momenta,) = as_series("momenta", [np.atleast_2d(momenta)], (group.dim,))
-    shape = (len(momenta), *group.identity.shape)
+    poses, shape = as_matrices(group, poses), (len(momenta), *group.identity.shape)
     if poses is not None and np.shape(poses) not in (shape, shape[1:]):
         raise ValueError(f"poses must have shape {shape} or {shape[1:]}, not {np.shape(poses)}.")
     poses = np.broadcast_to(group.identity if poses is None else np.asarray(poses, float), shape)
@@ -50,6 +51,7 @@ def simulate(
 
     try:
         law = _WrittenLaw(
+            group,
             _Traced.of(jax.grad(hamiltonian), group.dim),
             None if torque is None else _Traced.of(torque, group.dim),
         )
@@ -60,8 +62,7 @@ def simulate(
             f"JAX says: {str(error).splitlines()[0]}"
         ) from error
     start = State(project_poses(group, poses, 0), momenta, momenta)
-    options: dict[str, Any] = {"tolerance": tolerance, "longest_step": longest_step}
-    states = integrate(group, law, start, elapsed, integrator=integrator, **options)
+    states = integrate(law, start, elapsed, Control(tolerance, longest_step), integrator)
     if len(lost := np.argwhere(~np.isfinite(states.velocity).all(axis=-1))):
         j, i = lost[0]
         raise ValueError(
@@ -113,7 +114,8 @@ class _Traced:
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class _WrittenLaw(Dynamics):
+class _WrittenLaw:
+    group: Group = field(metadata={"static": True})
     gradient: _Traced
     outside_torque: _Traced | None
 

@@ -114,10 +114,7 @@ class Trajectories:
 
     def select(self, parts: Sequence[tuple[int, Any]]) -> Self:
         """One trajectory for each pair (trajectory number, slice or indices of its samples)."""
-        parts = [(j, [cut] if isinstance(cut, int | np.integer) else cut) for j, cut in parts]
-        if not parts or any(len(self.times[j][cut]) == 0 for j, cut in parts):
-            raise ValueError(f"The selection leaves a trajectory, or all of {self!r}, empty.")
-        result = copy.copy(self)
+        parts, result = self._checked(parts), copy.copy(self)
         for name in self._series():
             setattr(result, name, pack([getattr(self, name)[j][cut] for j, cut in parts]))
         for j, clock in enumerate(result.times):
@@ -153,6 +150,12 @@ class Trajectories:
             f"{type(self).__name__}({len(self)} on {self.group!r}, {samples} samples, "
             f"lasting up to {longest:.4g}{derived})"
         )
+
+    def _checked(self, parts: Sequence[tuple[int, Any]]) -> list[tuple[int, Any]]:
+        parts = [(j, [cut] if isinstance(cut, int | np.integer) else cut) for j, cut in parts]
+        if not parts or any(len(self.times[j][cut]) == 0 for j, cut in parts):
+            raise ValueError(f"The selection leaves a trajectory, or all of {self!r}, empty.")
+        return parts
 
     def _series(self) -> list[str]:
         names = ("times", "poses", "velocities", "momenta")

@@ -2,118 +2,101 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from llpnn.arguments import require_choice
-from llpnn.geometry.group import Group, Pose, Vector
-from llpnn.geometry.steps import Dynamics, Step, magnus_step, midpoint_step, munthe_kaas_step
+from llpnn.geometry.step_control import Carry, Control, Step, cross
+from llpnn.geometry.steps import Dynamics, State, magnus_step, midpoint_step, munthe_kaas_step
 from llpnn.parallel import each
 from llpnn.progress import progress
 
-FIXED_STEPS: dict[str, Callable[..., Step]] = {"magnus": magnus_step, "midpoint": midpoint_step}
-INTEGRATORS = ("munthe-kaas", *FIXED_STEPS)
+INTEGRATORS: dict[str, Step] = {
+    "munthe-kaas": munthe_kaas_step,
+    "magnus": magnus_step,
+    "midpoint": midpoint_step,
+}
 
 # Work is cut into tiles of this many trajectories and times, so that one compilation serves all.
 LANES, TILE = 16, 128
-MAX_STEPS_PER_INTERVAL = 1_000_000
-
-
-class State(NamedTuple):
-    pose: Pose
-    velocity: Vector
-    momentum: Vector
+Elapsed = Float[np.ndarray, "trajectory time"]
 
 
 def integrate(
-    group: Group,
-    law: Dynamics,
-    start: State,
-    elapsed: Float[np.ndarray, "trajectory time"],
-    *,
-    integrator: str = "munthe-kaas",
-    tolerance: float = 1e-12,
-    longest_step: float = np.inf,
+    law: Dynamics, start: State, elapsed: Elapsed, control: Control, integrator: str = "munthe-kaas"
 ) -> State:
-    """The states at the `elapsed` times after `start`, which run forwards or backwards from 0.
+    """The states at the `elapsed` times after `start`, or before it, in any order.
 
-    The default integrator keeps each step's relative error under `tolerance`. The paper's two cut
-    each interval into equal steps no longer than `longest_step`. The starting velocity is only a
-    first guess. A trajectory that blows up is NaN from then on.
+    The default integrator controls its error. The paper's two cut each interval into equal steps.
+    The starting velocity is only a first guess. A trajectory that blows up is NaN from then on.
     """
     require_choice("integrator", integrator, INTEGRATORS)
-    count, length = elapsed.shape
+    here = start._replace(pose=np.broadcast_to(law.group.identity, start.pose.shape))
+    poses, velocities, momenta = follow(INTEGRATORS[integrator], tuple, law, here, elapsed, control)
+    return State(law.group.compose(start.pose[:, None], poses), velocities, momenta)
+
+
+def follow(
+    step: Step,
+    keep: Callable[[Any], tuple[Any, ...]],
+    law: Any,
+    start: Any,
+    elapsed: Elapsed,
+    control: Control,
+) -> list[np.ndarray]:
+    """What `keep` takes from the states that `step` reaches, as arrays (trajectory, time, ...)."""
+    advance = partial(_advance, step, keep, jax.device_put((law, control)))
+    results: list[np.ndarray] = []
+    for sign, wanted in [(1, elapsed >= 0), (-1, elapsed < 0)]:
+        if not wanted.any():
+            continue
+        distance = np.where(wanted, sign * elapsed, 0.0)
+        order = np.argsort(distance, axis=1, kind="stable")
+        parts = _outwards(advance, start, sign * np.sort(distance, axis=1))
+        if (np.diff(order, axis=1) != 1).any():
+            back = np.arange(len(order))[:, None], np.argsort(order, axis=1)
+            parts = [part[back] for part in parts]
+        for whole, part in zip(results, parts, strict=False):
+            whole[wanted] = part[wanted]
+        results = results or parts
+    return results
+
+
+def _outwards(advance: Callable[..., Any], start: Any, elapsed: Elapsed) -> list[np.ndarray]:
+    """`follow`, for times that run away from zero."""
+    count, length = len(elapsed), 1 + elapsed.shape[1]
     # A first step of length zero finds the starting velocity.
     intervals = np.diff(elapsed, prepend=np.zeros((count, 2)))
-    length += 1
     intervals = np.pad(intervals, ((0, 0), (0, -length % TILE)))
-    result = State(*(np.empty((count, length, *np.shape(part)[1:])) for part in start))
     # Lanes wait for the one that needs most steps, so trajectories of like speed go together.
     order = np.argsort(-np.linalg.norm(start.velocity, axis=-1))
+    results: dict[int, np.ndarray] = {}
 
-    def follow(members: np.ndarray) -> None:
+    def run(members: np.ndarray) -> None:
         lanes = np.resize(members, LANES)
-        here = np.stack([group.identity] * LANES)
-        carry = State(here, start.velocity[lanes], start.momentum[lanes]), np.full(LANES, np.nan)
+        carry = jax.tree.map(lambda part: part[lanes], start), np.full(LANES, np.nan)
         for first in range(0, length, TILE):
-            tile = intervals[lanes, first : first + TILE].T
-            carry, states = _advance(group, integrator, law, carry, tile, tolerance, longest_step)
-            for whole, part in zip(result, states, strict=True):
-                part = np.asarray(part).swapaxes(0, 1)
-                whole[members, first : first + TILE] = part[: len(members), : length - first]
+            carry, kept = advance(carry, intervals[lanes, first : first + TILE].T)
+            for k, part in enumerate(map(np.asarray, kept)):
+                whole = results.setdefault(k, np.empty((count, length, *part.shape[2:])))
+                part = part.swapaxes(0, 1)[: len(members), : length - first]
+                whole[members, first : first + TILE] = part
             bar.update(len(members) * min(TILE, length - first))
 
     with progress("Integrating", total=count * length) as bar:
-        list(each(follow, [order[i : i + LANES] for i in range(0, count, LANES)]))
-    poses, velocities, momenta = (part[:, 1:] for part in result)
-    return State(group.compose(start.pose[:, None], poses), velocities, momenta)
+        list(each(run, [order[i : i + LANES] for i in range(0, count, LANES)]))
+    return [results[k][:, 1:] for k in range(len(results))]
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _advance(
-    group: Group,
-    integrator: str,
-    law: Dynamics,
-    carry: tuple[State, Array],
-    intervals: Float[Array, "time lane"],
-    tolerance: float,
-    longest_step: float,
-) -> tuple[tuple[State, Array], State]:
-    def attempt(loop: tuple[State, Array, Array, Array]) -> tuple[State, Array, Array, Array]:
-        state, size, remaining, count = loop
-        size = jnp.where(jnp.isnan(size), jnp.inf, size)
-        pieces = jnp.ceil(jnp.abs(remaining) / jnp.minimum(size, longest_step) - 1e-6)
-        h = remaining / jnp.maximum(pieces, 1)
-        arguments = group, law, state.momentum, state.velocity, h
-        if integrator in FIXED_STEPS:
-            increment, momentum, velocity = FIXED_STEPS[integrator](*arguments)
-            accept = jnp.array(True)
-        else:
-            (increment, momentum, velocity), error = munthe_kaas_step(*arguments)
-            error = jnp.where(jnp.isfinite(error + velocity.sum()), error / tolerance, jnp.inf)
-            accept = error <= 1
-            proposal = jnp.abs(h) * jnp.clip(0.9 * error ** (-1 / 8), 0.1, 5)
-            # A step cut short by a requested time says nothing against longer ones.
-            size = jnp.where(accept & (jnp.abs(h) < size / 3), size, proposal)
-        moved = State(group.compose(state.pose, group.exp(increment)), velocity, momentum)
-        state = jax.tree.map(lambda new, old: jnp.where(accept, new, old), moved, state)
-        return state, size, jnp.where(accept, remaining - h, remaining), count + 1
+    step: Step, keep: Callable[[Any], Any], fixed: Any, carry: Carry, intervals: Array
+) -> tuple[Carry, Any]:
+    def one(carry: Carry, interval: Array) -> tuple[Carry, Any]:
+        carry = cross(step, *fixed, carry, interval)
+        return carry, keep(carry[0])
 
-    def cross(carry: tuple[State, Array], interval: Array) -> tuple[tuple[State, Array], State]:
-        def going(loop: tuple[State, Array, Array, Array]) -> Array:
-            state, size, remaining, count = loop
-            alive = jnp.isfinite(state.velocity.sum()) & (size > 1e-9 * jnp.abs(interval))
-            unstarted = jnp.isnan(size)
-            return unstarted | (alive & (remaining != 0) & (count < MAX_STEPS_PER_INTERVAL))
-
-        first = (*carry, interval, jnp.array(0))
-        state, size, remaining, _ = jax.lax.while_loop(going, attempt, first)
-        arrived = (remaining == 0) & (size > 0)
-        state = jax.tree.map(lambda part: jnp.where(arrived, part, jnp.nan), state)
-        return (state, size), state
-
-    return jax.lax.scan(jax.vmap(cross), carry, intervals)
+    return jax.lax.scan(jax.vmap(one), carry, intervals)

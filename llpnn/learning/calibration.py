@@ -1,54 +1,44 @@
-"""What a model must know to forecast: its inertia, its range and its uncertainty."""
+"""Widening the bands until trial forecasts would have stayed inside them.
+
+The noise model cannot do this. An omitted torque pushes the same way for a long time, so its error
+grows faster than that of a random walk, at a rate that only forecasts show.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from llpnn.learning import residual
-from llpnn.learning.bands import draw_weights
-from llpnn.learning.diagnosis import Report
-from llpnn.learning.gauge import independent_parts
+from llpnn.data.trajectories import Trajectories
+from llpnn.learning.forecast import Schedule
 from llpnn.learning.model import Model
-from llpnn.learning.recipe import Recipe
-from llpnn.learning.training import Candidate, Task
+from llpnn.learning.samples import Samples
+from llpnn.learning.uncertainty import ages, error_scales
+
+TRIALS = 32
+Z_90 = 1.645  # standard deviations to the edge of a 90% band
 
 
-def assemble(task: Task, candidate: Candidate, recipe: Recipe, report: Report, seed: int) -> Model:
-    group, law, samples = task.data.group, candidate.law, candidate.weighting.samples
-    momenta = residual.momenta(law, samples, candidate.constants)[samples.used]
-    hessian = residual.response(law, samples, candidate.constants).compliance[samples.used].mean(0)
-    inertia = np.linalg.inv((hessian + hessian.T) / 2)
-    values, axes = np.linalg.eigh((momenta * law.speeds).T @ (momenta * law.speeds))
-    reach = (axes / np.sqrt(values + 1e-2 * values[-1])).T * law.speeds
-    whole = group.Ad_star(samples.poses, candidate.constants[:, None])[samples.used]
-    spread = np.sqrt(np.mean(whole**2, axis=0))
-    passive, count = law.directions.passive, sum(map(len, task.data.times))
-    drift_variance = np.diag(passive.T @ passive) * task.noise.velocity**2 / count
-    return Model(
-        group,
-        law,
-        recipe,
-        report,
-        inertia=(inertia + inertia.T) / 2,
-        offset=np.mean(momenta - samples.velocities[samples.used] @ inertia, axis=0),
-        noise=task.noise,
-        excess=candidate.weighting.excess,
-        momentum_spread=spread + 1e-6 * spread.max(),
-        reach=reach / np.linalg.norm(momenta @ reach.T, axis=1).max(),
-        weight_draws=draw_weights(candidate, seed),
-        drift_error=np.sqrt(drift_variance) + 1e-10 * law.speeds.max(),
-        step=float(np.median(np.concatenate([np.diff(clock) for clock in task.data.times]))),
+def calibrate(model: Model, data: Trajectories) -> Model:
+    """Forecast the second half of the first few trajectories from their first half."""
+    enough = 2 * (data.group.dim - len(model.law.active) + 2)
+    halves = [(j, len(t) // 2) for j, t in enumerate(data.times) if len(t) >= enough][:TRIALS]
+    if not halves:
+        return model
+    windows = data.select([(j, slice(half)) for j, half in halves])
+    futures = data.select([(j, slice(half, None, 1 + half // 100)) for j, half in halves])
+    forecast = model.forecast(windows, futures.times, warn=False)
+
+    law, noise, schedule = (
+        model.law,
+        model.noise_model,
+        Schedule.of(model.group, windows, futures.times),
     )
-
-
-def inertia_error(model: Model) -> float:
-    """The relative standard error of a quadratic model's inertia, apart from its free scales."""
-    law, active = model.law, model.directions.active
-    if law.widths:
-        return 0.0
-    origin = np.zeros((1, len(active)))
-    changes = []
-    for draw in model.weight_draws:
-        compliance = law.with_flat(law.flat + 1e-6 * draw).response(origin, origin).compliance[0]
-        changes.append((model.inertia @ compliance - np.eye(len(active))).diagonal() / 1e-6)
-    scales = independent_parts(model.group, model.directions, model.inertia) @ (active**2).T
-    shapes = changes - changes @ np.linalg.pinv(scales) @ scales
-    return float(np.sqrt(np.mean(shapes**2, axis=0)).max())
+    samples = Samples.of(windows, law, noise.speeds, 512)
+    reach = schedule.trim(
+        ages(noise, samples, schedule.elapsed) * error_scales(law, noise, samples)
+    )
+    ours, seen, reach = map(np.concatenate, (forecast.velocities, futures.velocities, reach))
+    misses = np.nan_to_num(ours - seen, nan=noise.speeds.max())
+    beyond = np.sqrt(np.maximum((misses / Z_90) ** 2 - model.noise.velocity**2, 0))
+    growth = float(np.quantile(beyond[reach > 0] / reach[reach > 0], 0.9))
+    return replace(model, uncertainty=replace(model.uncertainty, growth=growth))

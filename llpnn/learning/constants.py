@@ -2,27 +2,36 @@
 
 import numpy as np
 
+from llpnn.geometry.group import apply
 from llpnn.learning.gauss_newton import costs, minimise
-from llpnn.learning.laws import Law
-from llpnn.learning.residual import by_constant, residuals, response
-from llpnn.learning.samples import Constants, Samples
+from llpnn.learning.jacobian import by_constant, compliances, residuals
+from llpnn.learning.samples import Samples
+from llpnn.mechanics import LLPNN, Path
+from llpnn.mechanics.balance import Constants, PerSample
 
 RESTARTS = 12
 
 
-def locate(law: Law, samples: Samples, start: Constants) -> Constants:
-    """The nearest best constants. A Lagrangian's residual is linear, so one step finds them."""
+def linear_constants(path: Path, momenta: PerSample, scales: np.ndarray) -> Constants:
+    """The p₀ that best explains given active momenta: linear least squares on equation (33)."""
+    weights = path.used[..., None] * scales
+    design = (weights[..., None] * path.coadjoint).reshape(len(weights), weights[0].size, -1)
+    return apply(np.linalg.pinv(design, rcond=1e-12), (weights * momenta).reshape(len(design), -1))
+
+
+def locate(law: LLPNN, samples: Samples, start: Constants) -> Constants:
+    """The nearest best constants."""
     return minimise(
         lambda constants: residuals(law, samples, constants),
-        lambda constants: by_constant(samples, response(law, samples, constants)),
+        lambda constants: by_constant(samples, compliances(law, samples, constants)),
         start,
     )
 
 
-def rescue(
-    law: Law, samples: Samples, constants: Constants, stuck: np.ndarray, spread: np.ndarray
+def restart(
+    law: LLPNN, samples: Samples, constants: Constants, stuck: np.ndarray, spread: np.ndarray
 ) -> Constants:
-    """Search afresh for the constants of the trajectories numbered in `stuck`.
+    """Search from random starts for the constants of the trajectories numbered in `stuck`.
 
     Where h is not convex, several momenta share a velocity, and a descent can end on the wrong one.
     """

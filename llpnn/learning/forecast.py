@@ -1,29 +1,31 @@
-"""A forecast, and the integration that makes one."""
+"""A forecast, and the times that it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+import scipy
 from jaxtyping import Bool
-from scipy.special import ndtri
 
 from llpnn.arguments import require_kind
 from llpnn.data.trajectories import Series, Trajectories, pack
-from llpnn.data.validate import as_times
+from llpnn.data.validate import as_times, check_increasing
 from llpnn.geometry.group import Group
-from llpnn.geometry.integrate import State, integrate
-from llpnn.geometry.steps import Dynamics
 
 MAX_FORECAST_SAMPLES = 50_000_000
 
 
-@dataclass(frozen=True, repr=False)
-class Forecast:
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Trajectories):
     """Predicted motion, as arrays (trajectory, time, ...), or lists where the lengths differ.
 
     `momenta` are in the model's own gauge. A model that has no poses or momenta leaves them None.
     `extrapolates[j]` says that trajectory j leaves the range of the training data.
+
+    It is indexed like any `Trajectories`, bands included, and can be pickled. It can also be the
+    window of another forecast, which takes it for measurements and not for a guess.
     """
 
     group: Group
@@ -43,11 +45,30 @@ class Forecast:
             raise ValueError(f"level is a probability between 0 and 1, such as 0.9, not {level}.")
         if self.deviation is None:
             raise ValueError("This model has no error bands. Use one made by llpnn.fit.")
-        pairs, z = list(zip(self.velocities, self.deviation(), strict=True)), ndtri((1 + level) / 2)
+        z = scipy.special.ndtri((1 + level) / 2)
+        pairs = list(zip(self.velocities, self.deviation(), strict=True))
         return pack([xi - z * sd for xi, sd in pairs]), pack([xi + z * sd for xi, sd in pairs])
 
-    def __len__(self) -> int:
-        return len(self.times)
+    def select(self, parts: Sequence[tuple[int, Any]]) -> Self:
+        parts, deviation = self._checked(parts), self.deviation
+
+        def cut(series: Series) -> Series:
+            return None if series is None else pack([series[j][samples] for j, samples in parts])
+
+        return type(self)(
+            self.group,
+            *map(cut, (self.times, self.poses, self.velocities, self.momenta)),
+            None if self.extrapolates is None else self.extrapolates[[j for j, _ in parts]],
+            deviation and (lambda: cut(deviation())),
+        )
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "derived", None)
+        object.__setattr__(self, "velocity_error", np.zeros((len(self), self.group.dim)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the bands themselves, and not the model that computes them."""
+        return vars(self) | {"deviation": self.deviation and partial(pack, self.deviation())}
 
     def __repr__(self) -> str:
         first, last = min(t.min() for t in self.times), max(t.max() for t in self.times)
@@ -68,6 +89,10 @@ class Schedule:
         require_kind("The window", window, Trajectories, "data[:, :50]")
         if window.group != group:
             raise ValueError(f"The model is on {group!r}, but the window is on {window.group!r}.")
+        for j, (clock, velocities) in enumerate(zip(window.times, window.velocities, strict=True)):
+            check_increasing(clock, j)  # a forecast need not be in order, or finite
+            if not np.isfinite(velocities).all():
+                raise ValueError(f"Window {j} holds NaN. Use the part of it before that.")
         times = as_times([times] if np.isscalar(times) else times, len(window))
         longest = max(map(len, times))
         if longest * len(window) > MAX_FORECAST_SAMPLES:
@@ -83,26 +108,3 @@ class Schedule:
         if all(len(clock) == array.shape[1] for clock in self.times):
             return array
         return [row[: len(clock)] for row, clock in zip(array, self.times, strict=True)]
-
-
-def roll_out(
-    group: Group, law: Dynamics, start: State, elapsed: np.ndarray, **options: Any
-) -> State:
-    """`integrate` for times in any order, before the start or after it."""
-    result = None
-    for sign in (1, -1):
-        wanted = elapsed >= 0 if sign == 1 else elapsed < 0
-        if not wanted.any():
-            continue
-        distance = np.where(wanted, sign * elapsed, 0.0)
-        order = np.argsort(distance, axis=1, kind="stable")
-        states = integrate(group, law, start, sign * np.sort(distance, axis=1), **options)
-        if (np.diff(order, axis=1) != 1).any():
-            back = np.arange(len(order))[:, None], np.argsort(order, axis=1)
-            states = State(*(part[back] for part in states))
-        result = result or states
-        if result is not states:
-            for whole, part in zip(result, states, strict=True):
-                whole[wanted] = part[wanted]
-    assert result is not None
-    return result

@@ -85,7 +85,10 @@ def _lost_as_infinite(errors: np.ndarray) -> np.ndarray:
 
 
 def _check_times(forecast: Forecast, truth: Trajectories) -> None:
-    require_kind("The truth", truth, Trajectories, "test[:, 50:], given after the forecast")
+    require_kind(
+        "The first argument", forecast, Forecast, "`future`, with the truth after the forecast"
+    )
+    require_kind("The truth", truth, Trajectories, "test[:, 50:]")
     ours, theirs = forecast.times, truth.times
     if isinstance(ours, list) or isinstance(theirs, list):
         raise ValueError("Measures need equally long trajectories. Score these one at a time.")

@@ -1,70 +1,94 @@
 """A fitted LLPNN."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
+from llpnn import mechanics
 from llpnn.arguments import require_choice
 from llpnn.data.consistency import check_consistent
 from llpnn.data.noise import Noise
 from llpnn.data.trajectories import Series, Trajectories, pack
-from llpnn.geometry.group import Group, Vector
+from llpnn.data.validate import as_matrices
+from llpnn.geometry.group import Group, namespace
+from llpnn.geometry.integrate import integrate
 from llpnn.learning import tiles
-from llpnn.learning.bands import velocity_deviation
-from llpnn.learning.diagnosis import Report
 from llpnn.learning.directions import Directions, describe
-from llpnn.learning.forecast import Forecast, Schedule, roll_out
-from llpnn.learning.gauge import align
-from llpnn.learning.laws import HamiltonianLaw, Law
+from llpnn.learning.extent import MARGIN, Extent
+from llpnn.learning.forecast import Forecast, Schedule
+from llpnn.learning.inertia import Active, Matrix, align
+from llpnn.learning.likelihood import NoiseModel
 from llpnn.learning.observability import Observability, check_window, observability
 from llpnn.learning.recipe import Recipe
-from llpnn.learning.window import ESTIMATORS, estimate
+from llpnn.learning.report import Report
+from llpnn.learning.uncertainty import Uncertainty, velocity_deviation
+from llpnn.learning.window import ESTIMATORS, Estimate, estimate
+from llpnn.mechanics.own import OwnNetwork
+from llpnn.mechanics.rollout import step_control
 from llpnn.parallel import single_threaded_blas
 from llpnn.storage import Storable
 
-Matrix = Float[np.ndarray, "active active"]
-RANGE_MARGIN = 1.3
 MAX_HORIZON = 100_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Storable, kind="LLPNN"):
-    """What `fit` returns. Momenta, `inertia` and energies share one arbitrary scale (the gauge)."""
+class Model(Storable, kind="Model"):
+    """What `fit` returns. Momenta, `inertia` and energies share one arbitrary scale (the gauge).
 
-    group: Group
-    law: Law
-    recipe: Recipe
+    Attributes:
+        law: the trained `llpnn.mechanics.LLPNN`.
+        method: "hamiltonian" or "lagrangian".
+        architecture: what `fit` chose for the energy, in words.
+        directions: the active and passive directions, as `find_directions` gives them.
+        inertia: the inverse of the active Hessian of h. If `at_rest`, it is taken where the active
+            velocity is zero. Where rest is singular, or too far from the data to be known, it is
+            the average over the training data.
+        offset: near there, μ ≈ inertia ξ + offset. At rest it is the momentum of a wheel inside.
+        report: how the fit went.
+        through_dynamics: whether a noisy window is by default refined by a rollout.
+    """
+
+    law: mechanics.LLPNN
+    method: str
+    architecture: str
+    directions: Directions
+    inertia: Matrix
+    offset: Active
+    at_rest: bool
     report: Report
-    inertia: Matrix  # the inverse of the active Hessian of h, averaged over the training data
-    offset: Float[np.ndarray, " active"]  # with it, μ ≈ inertia ξ + offset
-    noise: Noise
-    excess: Matrix  # the covariance of the residual beyond the noise
-    momentum_spread: Vector
-    reach: Matrix  # the training data's active momenta have ‖reach μ‖ ≤ 1
-    weight_draws: Float[np.ndarray, "draw weights"]
-    drift_error: Vector
-    step: float  # the usual time between training samples
-    through_dynamics: bool = False  # whether noisy windows are refined by a rollout
-    memory: float = np.inf  # the age at which a sample in a window has lost most of its weight
-    wander: float = 0.0  # the growth per unit time of the relative error that the law omits
+    through_dynamics: bool
+    recipe: Recipe
+    noise_model: NoiseModel
+    extent: Extent
+    uncertainty: Uncertainty
 
     @property
-    def method(self) -> str:
-        return "hamiltonian" if isinstance(self.law, HamiltonianLaw) else "lagrangian"
+    def group(self) -> Group:
+        return self.law.group
 
     @property
-    def directions(self) -> Directions:
-        return self.law.directions
+    def noise(self) -> Noise:
+        """The white noise of the training data, as `estimate_noise` gives it."""
+        return self.noise_model.instruments
 
     @property
     def moments(self) -> Float[np.ndarray, " active"]:
         """The principal moments of `inertia`, smallest first, as shares of the largest."""
         values = np.linalg.eigvalsh(self.inertia)
         return values / np.abs(values).max()
+
+    @property
+    def network(self) -> Any:
+        """A trained copy of the module that `fit` was given as `network`, or None."""
+        function = self.law.energy.function
+        return function.network if isinstance(function, OwnNetwork) else None
 
     def forecast(
         self,
@@ -73,39 +97,39 @@ class Model(Storable, kind="LLPNN"):
         *,
         estimator: str = "auto",
         integrator: str | None = None,
+        warn: bool = True,
     ) -> Forecast:
         """Find each trajectory's Noether constant from `window`, and follow it to `times`.
 
         `times` are on the window's clock: one vector, or one for each trajectory. `estimator` may
         force "noether" (least squares on equation (24) or (33)) or "dynamics" (a rollout through
-        the window). `integrator` replaces the recipe's.
+        the window). `integrator` replaces the recipe's. With `warn`, a forecast that leaves the
+        range of the training data gives a warning.
         """
-        require_choice("estimator", estimator, ESTIMATORS)
-        schedule = Schedule.of(self.group, window, times)
-        if (farthest := np.abs(schedule.elapsed).max()) > MAX_HORIZON * self.step:
+        law, step, schedule = self.law, self.extent.step, Schedule.of(self.group, window, times)
+        if (farthest := np.abs(schedule.elapsed).max()) > MAX_HORIZON * step:
             raise ValueError(
                 f"A time is {farthest:.4g} from its window's end, over the limit of "
-                f"{MAX_HORIZON:,} steps of {self.step:.4g}. Give times on the window's clock."
+                f"{MAX_HORIZON:,} steps of {step:.4g}. Give times on the window's clock."
             )
         check_consistent(window)
-        check_window(self.group, self.law, self.noise, window)
-        options: dict[str, Any] = {"integrator": integrator or self.recipe.integrator}
-        options["tolerance"] = self.law.tolerance
-        if options["integrator"] != "munthe-kaas":
-            options["longest_step"] = self.step
+        check_window(self.directions, self.noise_model, window)
+        integrator, control = integrator or self.recipe.integrator, step_control(law)
+        if integrator != "munthe-kaas":
+            control = control._replace(longest_step=step)
         with single_threaded_blas():
-            start, fit = estimate(self, window, estimator)
-            states = roll_out(self.group, self.law, start, schedule.elapsed, **options)
+            fit = self._estimate(window, estimator)
+            states = integrate(law, fit.state, schedule.elapsed, control, integrator)
 
         @cache
         def deviation() -> Series:
-            with single_threaded_blas():
-                rollout = fit, start, schedule.elapsed, states.velocity, options
-                return schedule.trim(velocity_deviation(self, *rollout))
+            doubts = law, self.noise_model, self.uncertainty, fit, schedule.elapsed
+            with single_threaded_blas():  # no band is narrower than the integrator's own error
+                return schedule.trim(velocity_deviation(*doubts, control.tolerance / step))
 
-        distance = np.linalg.norm(states.momentum @ (self.reach @ self.directions.active).T, axis=2)
-        outside = ~(distance.max(axis=1) <= RANGE_MARGIN)
-        if outside.any():
+        distance = self.extent.distance(states.momentum @ law.active.T)
+        outside = ~(distance.max(axis=1) <= MARGIN)
+        if warn and outside.any():
             lost = "" if np.isfinite(distance).all() else " The law fails there, which gives NaN."
             warnings.warn(
                 f"The forecast of trajectories {np.flatnonzero(outside).tolist()} leaves the range "
@@ -117,25 +141,42 @@ class Model(Storable, kind="LLPNN"):
         clocks = pack(schedule.times)
         return Forecast(self.group, clocks, poses, velocities, momenta, outside, deviation)
 
+    def rollout(self, pose: Any, momentum: Any, times: Any) -> mechanics.Motion:
+        """The `poses`, `velocities` and `momenta` at `times`, from one state at times[0].
+
+        It is a pure JAX function: `jit`, `vmap` and `grad` work, by any argument. The momentum is
+        in the model's gauge, as those of a forecast are.
+        """
+        group, pose = self.group, as_matrices(self.group, pose)
+        pose, momentum, times = (jnp.asarray(x, float) for x in (pose, momentum, times))
+        if (pose.shape, momentum.shape, times.ndim) != (group.identity.shape, (group.dim,), 1):
+            raise ValueError(
+                f"Give one pose {group.identity.shape}, one momentum {(group.dim,)} and a vector "
+                f"of times, not {pose.shape}, {momentum.shape} and {times.shape}. "
+                "For many starts, use jax.vmap."
+            )
+        return mechanics.rollout(self.law, pose, momentum, times)
+
     def observability(self, window: Trajectories, *, estimator: str = "auto") -> Observability:
         """How well each window determines each direction of the momentum, given its noise."""
-        require_choice("estimator", estimator, ESTIMATORS)
         Schedule.of(self.group, window, 0.0)
         with single_threaded_blas():
-            return observability(estimate(self, window, estimator)[1])
+            return observability(self._estimate(window, estimator).best, self.group.dim)
 
-    def hamiltonian(self, momenta: Any) -> np.ndarray:
-        """The learned h(μ), equation (20), for momenta (..., dim), with h(0) = 0."""
+    def hamiltonian(self, momenta: Any) -> Any:
+        """The learned h(μ), equation (20), for momenta (..., dim), with h(0) = 0.
+
+        JAX arrays give a JAX array, so `jit`, `vmap` and `grad` work; all else gives NumPy's.
+        """
         if self.method != "hamiltonian":
             raise ValueError("A Lagrangian model has no Hamiltonian network. Use model.energy.")
-        momenta = self._vectors(momenta)
-        return self._potential(momenta) + momenta @ self.directions.drift
+        return self._at(_hamiltonian, momenta)
 
-    def lagrangian(self, velocities: Any) -> np.ndarray:
+    def lagrangian(self, velocities: Any) -> Any:
         """The learned pseudo-Lagrangian ℓ(ξ), for velocities (..., dim), with ℓ(0) = 0."""
         if self.method != "lagrangian":
             raise ValueError("A Hamiltonian model has no Lagrangian. Use model.hamiltonian.")
-        return self._potential(self._vectors(velocities))
+        return self._at(_lagrangian, velocities)
 
     def energy(self, motion: Forecast) -> Series:
         """The learned energy along a forecast: h(μ), or the Legendre energy of equation (39)."""
@@ -146,8 +187,7 @@ class Model(Storable, kind="LLPNN"):
                 "The Legendre energy needs a regular system, and this one has passive directions. "
                 'Fit with method="hamiltonian", whose energy always exists.'
             )
-        slopes = [tiles.slopes(self.law, xi) for xi in motion.velocities]
-        pairs = zip(motion.velocities, slopes, strict=True)
+        pairs = zip(motion.velocities, motion.momenta, strict=True)
         return pack([np.sum(xi * mu, axis=-1) - self.lagrangian(xi) for xi, mu in pairs])
 
     def align(self, momenta: Any, known: Any, *, using: Any = slice(None)) -> np.ndarray:
@@ -155,45 +195,68 @@ class Model(Storable, kind="LLPNN"):
 
         One change of gauge serves all trajectories. It is fitted on the times `using`.
         """
-        momenta, known = self._vectors(momenta), self._vectors(known)
+        momenta, known = np.asarray(self._vectors(momenta)), np.asarray(self._vectors(known))
         if momenta.shape != known.shape or momenta.ndim < 2:
             raise ValueError(
                 f"Give arrays (..., time, dim) of one shape, not {momenta.shape}, {known.shape}."
             )
-        return align(self.group, self.directions, self.inertia, momenta, known, using)
+        return align(self.group, self.law.active, self.extent.inertia, momenta, known, using)
 
     def __repr__(self) -> str:
-        report, law = self.report, self.law
-        network = f"quadratic + {law.activation} network {law.widths}"
-        where = (
-            f"{report.held_out} held-out trajectories" if report.held_out else "the training data"
-        )
-        status = "converged" if report.converged else "not converged"
-        lines = [
-            f"{self.method.capitalize()} LLPNN on {self.group!r}: "
-            + (network if law.widths else "quadratic")
-            + (", with drag" if len(law.drag) else ""),
-            f"active:    {', '.join(describe(self.group, self.directions.active))}",
-            f"passive:   {self._describe_passive() or 'none'}",
-            f"residual:  {report.residual:.1e} of the RMS velocity, on {where}"
-            + (f" (noise {report.noise:.1e})" if report.noise > 1e-7 else ""),
-            f"optimiser: {status} at step {report.history[-1, 0]:.0f}",
-            *(f"note:      {note}" for note in report.notes),
+        group, (active, passive) = self.group, (self.directions.active, self.directions.passive)
+        tiny = 3 * self.uncertainty.drift_error.max()
+        constants = zip(describe(group, passive), passive @ self.directions.drift, strict=True)
+        where = "at rest" if self.at_rest else "averaged over the training data"
+        wheel = ", ".join(f"{x:.3g}" for x in self.offset @ active + 0.0)
+        terms = "".join(f", with {type(torque).__name__.lower()}" for torque in self.law.torques)
+        entries = [
+            ("active", ", ".join(describe(group, active))),
+            ("passive", ", ".join(f"{n} = {x * (abs(x) > tiny) + 0:.4g}" for n, x in constants)),
+            ("moments", " : ".join(f"{x:.3g}" for x in self.moments) + f", {where}"),
         ]
-        return "\n  ".join(lines)
+        if self.at_rest and self.offset.any():
+            entries.append(("wheel", f"a constant momentum ({wheel}), on the scale of `inertia`"))
+        lines = [
+            f"{name + ':':<11}{text or 'none'}" for name, text in entries + self.report.entries
+        ]
+        title = f"{self.method.capitalize()} LLPNN on {group!r}: {self.architecture}{terms}"
+        return "\n  ".join([title, *lines])
 
-    def _describe_passive(self) -> str:
-        passive = self.directions.passive
-        pairs = zip(describe(self.group, passive), passive @ self.directions.drift, strict=True)
-        tiny = 3 * self.drift_error.max()
-        return ", ".join(f"{name} = {x if abs(x) > tiny else 0:.4g}" for name, x in pairs)
+    def _estimate(self, window: Trajectories, estimator: str) -> Estimate:
+        require_choice("estimator", estimator, ESTIMATORS)
+        if estimator == "auto" and not self.through_dynamics:
+            estimator = "noether"
+        weighted = not self.recipe.literal
+        return estimate(
+            self.law, self.noise_model, self.extent, window, estimator, weighted=weighted
+        )
 
-    def _potential(self, vectors: np.ndarray) -> np.ndarray:
-        active = vectors @ self.directions.active.T
-        return tiles.values(self.law, active) - tiles.values(self.law, 0 * self.law.speeds)
+    def _at(self, function: Callable[..., Array], vectors: Any) -> Any:
+        vectors, fixed = self._vectors(vectors), (self.law, self.inertia, self.offset)
+        if isinstance(vectors, jax.Array):
+            return _vectorised(function, fixed, vectors)
+        return tiles.each(function, fixed, vectors)
 
-    def _vectors(self, values: Any) -> np.ndarray:
-        values = np.asarray(values, dtype=float)
+    def _vectors(self, values: Any) -> Any:
+        values = namespace(*jax.tree.leaves(values)).asarray(values, dtype=float)
         if values.shape[-1:] != (self.group.dim,):
             raise ValueError(f"Expected shape (..., {self.group.dim}), not {values.shape}.")
         return values
+
+
+@partial(jax.jit, static_argnums=0)
+def _vectorised(function: Callable[..., Array], fixed: Any, vectors: Array) -> Array:
+    return jnp.vectorize(partial(function, fixed), signature="(d)->()")(vectors)
+
+
+def _hamiltonian(fixed: Any, momentum: Array) -> Array:
+    law, active = fixed[0], jnp.dot(fixed[0].active, momentum)
+    h = law.energy.function
+    return h(active) - h(jnp.zeros_like(active)) + jnp.dot(law.drift, momentum)
+
+
+def _lagrangian(fixed: Any, velocity: Array) -> Array:
+    (law, inertia, offset), active = fixed, jnp.dot(fixed[0].active, velocity)
+    ends = jnp.stack([active, jnp.zeros_like(active)])
+    here, at_rest = jax.vmap(lambda xi: law.energy.lagrangian(xi, inertia @ xi + offset))(ends)
+    return here - at_rest

@@ -6,12 +6,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg import orth
 
-from llpnn.data.noise import Noise
 from llpnn.data.trajectories import Trajectories
 from llpnn.geometry.group import Group
 from llpnn.learning.directions import Directions, describe
-from llpnn.learning.laws import Law
-from llpnn.learning.window import Estimate
+from llpnn.learning.likelihood import NoiseModel
+from llpnn.learning.window import Solution
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Observability:
         return f"Observability({len(self.deviations)} windows; median standard errors {typical})"
 
 
-def observability(fit: Estimate) -> Observability:
-    dim = fit.momenta.shape[1]
+def observability(fit: Solution, dim: int) -> Observability:
     data = fit.jacobian[:, :-dim] / np.maximum(fit.misfit, 1)[:, None, None]
     momentum, pose = data[..., :dim], data[..., dim:]
     if pose.any():  # whatever an error in the last pose could explain says nothing about p₀
@@ -58,14 +56,15 @@ def visible_dimension(group: Group, directions: Directions) -> int:
         span = wider
 
 
-def check_window(group: Group, law: Law, noise: Noise, window: Trajectories) -> None:
+def check_window(directions: Directions, noise: NoiseModel, window: Trajectories) -> None:
     """Refuse a window that this law cannot have produced, or one too short to fix the future."""
-    active, passive, drift = law.directions.active, law.directions.passive, law.directions.drift
-    needed = visible_dimension(group, law.directions)
+    active, passive, drift = directions.active, directions.passive, directions.drift
+    group, levels = window.group, noise.instruments.velocity
+    needed = visible_dimension(group, directions)
     for j, (poses, velocities) in enumerate(zip(window.poses, window.velocities, strict=True)):
         strays = (velocities - drift) @ passive.T
-        allowed = 5 * (strays.std(axis=0) + np.abs(passive) @ noise.velocity) / len(strays) ** 0.5
-        off = np.abs(strays.mean(axis=0)) > allowed + 0.02 * np.linalg.norm(law.speeds)
+        allowed = 5 * (strays.std(axis=0) + np.abs(passive) @ levels) / len(strays) ** 0.5
+        off = np.abs(strays.mean(axis=0)) > allowed + 0.02 * np.linalg.norm(noise.speeds)
         if off.any():
             k = off.argmax()
             raise ValueError(

@@ -42,19 +42,9 @@ class Recipe(Storable, kind="Recipe"):
         if self.learning_rate is not None and not self.learning_rate > 0:
             raise ValueError(f"learning_rate must be positive, not {self.learning_rate!r}.")
 
-    def architectures(self, size: int, method: str) -> list[tuple[tuple[int, ...], str]]:
-        """The networks to try on `size` active directions, smallest first."""
-        # A Lagrangian bends sharply near the origin, and depth serves it better than width.
-        deep, wide = (size + 10, 12, 12), (max(28, 2 * size + 8), 12)
-        general = (
-            self.widths or (deep if method == "lagrangian" else wide),
-            self.activation or "conic",
-        )
-        if self.widths == ():
-            return []
-        if self.widths or self.activation or method == "lagrangian":
-            return [general]
-        return [((size + 6, 5), "square"), general]
+    @property
+    def network(self) -> tuple[tuple[int, ...] | None, str | None]:
+        return self.widths, self.activation
 
 
 RECIPES = {
@@ -63,7 +53,18 @@ RECIPES = {
 }
 
 
-def choose_recipe(name: str, **options: Any) -> Recipe:
-    """A named recipe, with the options that are not None put in."""
+def choose_recipe(name: str, own_network: bool, **options: Any) -> Recipe:
+    """A named recipe with the options that are not None put in. One that is idle is refused."""
     require_choice("recipe", name, RECIPES)
-    return replace(RECIPES[name], **{k: v for k, v in options.items() if v is not None})
+    given = {option: value for option, value in options.items() if value is not None}
+    recipe = replace(RECIPES[name], **given)
+    idle = {
+        "widths": own_network and "network= is given",
+        "activation": (own_network and "network= is given")
+        or (recipe.widths == () and "widths=() leaves no network"),
+        "learning_rate": recipe.optimiser != "adam" and 'only optimiser="adam" has one',
+    }
+    for option in given:
+        if reason := idle.get(option):
+            raise ValueError(f"{option} would have no effect, since {reason}. Leave it out.")
+    return replace(recipe, widths=None, activation=None) if own_network else recipe

@@ -1,78 +1,135 @@
-"""The order in which laws are tried: from the simplest up, while the data asks for more."""
+"""Choosing a law: from the simplest up, while held-out trajectories ask for more."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from llpnn.learning import residual, tiles
-from llpnn.learning.adam import run_adam
-from llpnn.learning.constants import locate
-from llpnn.learning.directions import free_offsets
-from llpnn.learning.laws import LAWS, HamiltonianLaw, Law
-from llpnn.learning.levenberg_marquardt import Point
+from llpnn.data.trajectories import Trajectories
+from llpnn.learning import jacobian, weights
+from llpnn.learning.candidates import FORMS, Architecture, Family, architectures, quadratic_plus
+from llpnn.learning.directions import Directions, free_offsets
+from llpnn.learning.inertia import average_inertia
+from llpnn.learning.levenberg_marquardt import Mask, Point
 from llpnn.learning.recipe import Recipe
-from llpnn.learning.samples import Constants, Samples
-from llpnn.learning.start import quadratic_law, with_drag, with_network
-from llpnn.learning.training import Candidate, Task
-from llpnn.learning.warm_start import warm_start
+from llpnn.learning.training import EXACT, NETWORK, QUADRATIC, Candidate, Task
+from llpnn.learning.warm_start import WarmStart, warm_start
+from llpnn.mechanics import LLPNN, Hamiltonian
+from llpnn.mechanics.own import OwnNetwork
 
 
-def climb(task: Task, method: str, recipe: Recipe, seed: int, *, networks: bool) -> Candidate:
-    """A quadratic, then one with an offset, then ever larger networks; each must earn its place."""
-    best = train_quadratic(task, method, offset=False)
-    if not task.explains_all(best) and len(free_offsets(task.data.group, task.directions)):
-        best = task.better(best, train_quadratic(task, method, offset=True))
-    base, size = best, len(task.speeds)
-    equations = sum(len(t) * size for t, x in zip(task.data.times, task.trains, strict=True) if x)
-    for widths, activation in recipe.architectures(size, method) if networks else []:
-        law = with_network(base.law, widths, activation, False, seed)
-        if task.explains_all(best) or (equations < 2 * len(law.flat) and not recipe.widths):
+def hold_out(data: Trajectories, directions: Directions) -> tuple[Trajectories, Mask]:
+    """The data to choose a law on, and which of its trajectories train.
+
+    An eighth are held out, evenly over the range of speeds and never the fastest, which teaches the
+    most. One or two trajectories give up their last third instead, and those thirds come last.
+    """
+    count = len(data)
+    if count >= 3:
+        speeds = [
+            np.linalg.norm(xi @ directions.active.T) / len(xi) ** 0.5 for xi in data.velocities
+        ]
+        share = max(1 + (count > 5), count // 8)
+        held = np.argsort(speeds)[((np.arange(share) + 0.5) * count / share).astype(int)]
+        return data, ~np.isin(np.arange(count), held)
+    thirds = [len(clock) // 3 for clock in data.times]
+    if min(thirds) * len(directions.active) < 3 * data.group.dim:
+        return data, np.ones(count, bool)
+    heads = [(j, slice(None, -third)) for j, third in enumerate(thirds)]
+    tails = [(j, slice(-third, None)) for j, third in enumerate(thirds)]
+    return data.select(heads + tails), np.arange(2 * count) < count
+
+
+def better(task: Task, simple: Candidate, richer: Candidate) -> Candidate:
+    """The richer law only if it halves the held-out error that the noise does not explain.
+
+    A test of significance would be too easy to pass. Where a torque is missing, any richer energy
+    mimics a little of it on every trajectory, and then forecasts worse.
+    """
+    old, new = task.size(simple), task.size(richer)
+    noise = min(task.noise_size(richer), new)
+    halves = new**2 - noise**2 < (old**2 - noise**2) / 4
+    return richer if halves and new < 0.97 * old else simple
+
+
+def explains_all(task: Task, candidate: Candidate) -> bool:
+    """Whether so little is left that no law could be `better`."""
+    return task.size(candidate) < max(EXACT, 1.04 * task.noise_size(candidate))
+
+
+def select(task: Task, family: Family, method: str, recipe: Recipe, seed: int) -> Candidate:
+    """A quadratic, one with an offset, then larger networks. One that was asked for is kept."""
+    base = train_quadratic(task, family, offset=False)
+    if not explains_all(task, base) and len(free_offsets(family.group, family.directions)):
+        base = better(task, base, train_quadratic(task, family, offset=True))
+    best, asked = base, bool(recipe.widths or recipe.activation)
+    for architecture in architectures(method, len(base.law.active), *recipe.network):
+        if not asked and explains_all(task, best):
             break
-        best = task.better(best, task.train(law, base.constants))
+        law = with_network(base, family, architecture, seed)
+        if asked or supports(task, law):
+            richer = task.train(law, base.constants, NETWORK)
+            best = richer if asked else better(task, best, richer)
     return best
 
 
-def train_quadratic(task: Task, method: str, offset: bool) -> Candidate:
-    return task.train(*_start(task, method, offset=offset, literal=False), offset=offset)
+def supports(task: Task, law: LLPNN) -> bool:
+    """Whether the data can teach this network: two equations a weight, and trajectories to spare.
+
+    The last third of a trajectory retraces the rest of it, so it cannot judge a network.
+    """
+    lengths = np.array([len(clock) for clock in task.data.times])
+    equations = lengths[task.trains].sum() * len(law.active)
+    return equations >= 2 * len(weights.flat(law)) and task.trains.sum() > (~task.trains).sum() > 0
 
 
-def train_as_told(task: Task, method: str, recipe: Recipe, seed: int) -> tuple[Candidate, float]:
-    """One network, kept whatever it gives; and the factor by which the momenta's scale changed."""
-    law, start = _start(task, method, offset=not recipe.literal, literal=recipe.literal)
-    samples = Samples.of(task.data, task.directions, task.speeds, 10**9, drag=task.drag)
-    before = _momentum_size(law, samples, start)
-    for widths, activation in recipe.architectures(len(task.speeds), method)[-1:]:
-        law = with_network(law, widths, activation, recipe.literal, seed)
-    if recipe.optimiser == "adam":
-        law, constants, history = run_adam(law, samples, start, recipe)
-        history = np.column_stack([history, np.full(len(history), np.nan)])
-        last = history[-max(2, len(history) // 20) :, 1]
-        converged = len(last) > 1 and abs(last[0] / last[-1] - 1) < 0.01
-    else:
-        point = Point.at(law, task.samples(10 * len(law.flat)), start)
-        point, converged, history = task.run(point, not recipe.literal, task.iterations, 15, 1e-3)
-        law, constants = point.law, point.constants
-    constants = locate(law, samples, constants)
-    weighting = replace(task.weigh(law, samples, constants), samples=samples)
-    candidate = Candidate(law, constants, weighting, not recipe.literal, bool(converged), history)
-    return candidate, _momentum_size(law, samples, constants) / before
+def linear_start(task: Task, family: Family, *, offset: bool, trace: bool = False) -> WarmStart:
+    offsets = free_offsets(family.group, family.directions)[: None if offset else 0]
+    return warm_start(task.samples(family.law()).path, task.trains, offsets, trace=trace)
 
 
-def _start(task: Task, method: str, *, offset: bool, literal: bool) -> tuple[Law, Constants]:
-    samples = task.samples(20_000)
-    offsets = free_offsets(task.data.group, task.directions)[: None if offset else 0]
-    start = warm_start(samples, task.trains, offsets, trace=literal)
-    law = quadratic_law(
-        LAWS[method], start, samples, task.directions, task.speeds, standardise=not literal
-    )
-    if task.drag:
-        law = with_drag(law, start.inertia, float(-samples.elapsed[:, 0].mean()))
-    return law, start.constants
+def train_quadratic(task: Task, family: Family, *, offset: bool) -> Candidate:
+    """A quadratic is the same law in either form, and the Hamiltonian one has nothing to solve."""
+    start, samples = linear_start(task, family, offset=offset), task.samples(family.law())
+    energy = quadratic_plus(Hamiltonian, start, samples, [])
+    law = family.law(energy, family.new_torques(start, samples))
+    return task.train(law, start.constants, QUADRATIC)
 
 
-def _momentum_size(law: Law, samples: Samples, constants: Constants) -> float:
-    if isinstance(law, HamiltonianLaw):
-        momenta = residual.momenta(law, samples, constants)
-    else:
-        momenta = tiles.slopes(law, samples.velocities)
-    return float(np.sqrt(np.mean(momenta[samples.used] ** 2)))
+def with_network(base: Candidate, family: Family, architecture: Architecture, seed: int) -> LLPNN:
+    """The trained quadratic `base`, with a network that starts at zero."""
+    samples = base.evidence.samples
+    start = WarmStart(*average_inertia(base.law, samples, base.constants), base.constants)
+    network = architecture.start(len(start.inertia), seed, anchored=False)
+    energy = quadratic_plus(architecture.form, start, samples, [network])
+    return family.law(energy, base.law.torques)
+
+
+def own_start(task: Task, family: Family, method: str, network: OwnNetwork) -> Point:
+    """A user's network, fitted to the momenta of the best quadratic.
+
+    Those momenta have an arbitrary scale, which the network may not be able to take on. So a few
+    are tried: the one that suits its first weights, unit momenta, and a largest moment of 1.
+    """
+    start, samples = linear_start(task, family, offset=False), task.samples(family.law())
+
+    def at(scale: float) -> Point:
+        scaled = WarmStart(scale * start.inertia, None, scale * start.constants)
+        law = family.law(FORMS[method](network), family.new_torques(scaled, samples))
+        return Point.at(law, task.thinned(law), scaled.constants)
+
+    def misfit(point: Point) -> float:
+        return float(np.nan_to_num(point.misfits[task.trains].mean(), nan=np.inf))
+
+    plain = at(1.0)
+    unit = 1 / np.sqrt(np.mean(jacobian.momenta(plain.law, plain.samples, plain.constants) ** 2))
+    scales = np.outer([unit, -unit], np.logspace(-6, 6, 49)).ravel()
+    points = [min(map(at, scales), key=misfit), at(unit), plain]
+    # First the weights alone move, as an untrained network would send the constants astray.
+    for schedule in (replace(QUADRATIC, most_steps=15, brake=1e6), replace(NETWORK, most_steps=8)):
+        points = [task.descend(point, schedule)[0] for point in points]
+    if misfit(best := min(points, key=misfit)) == np.inf:
+        raise ValueError(
+            "The network's gradient is NaN or infinite on this data. Give it first weights at "
+            "which it is smooth."
+        )
+    return best

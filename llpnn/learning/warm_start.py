@@ -7,8 +7,9 @@ from jaxtyping import Float
 from scipy.linalg import eigh
 
 from llpnn.geometry.casimirs import symmetric_basis
-from llpnn.geometry.group import apply
-from llpnn.learning.samples import Constants, PerSample, Samples
+from llpnn.learning.constants import linear_constants
+from llpnn.mechanics import Path
+from llpnn.mechanics.balance import Constants
 
 Matrix = Float[np.ndarray, "active active"]
 
@@ -18,12 +19,12 @@ class WarmStart:
     """μ = inertia ξ + offset on the active components, and each trajectory's Noether constant."""
 
     inertia: Matrix
-    offset: Float[np.ndarray, " active"]
+    offset: Float[np.ndarray, " active"] | None  # None where no offset is to be learned
     constants: Constants
 
 
 def warm_start(
-    samples: Samples, trains: np.ndarray, offsets: np.ndarray, *, trace: bool = False
+    path: Path, trains: np.ndarray, offsets: np.ndarray, *, trace: bool = False
 ) -> WarmStart:
     """Solve B ξᵢ + c = Ad*_gᵢ p₀ by least squares, with c in the span of the rows `offsets`.
 
@@ -33,13 +34,13 @@ def warm_start(
     fixes one scale, but factors that do not interact have one each. The default rewards
     log |det B| instead, which keeps every one of them away from zero.
     """
-    size = samples.velocities.shape[-1]
-    speeds = np.sqrt(np.mean(samples.velocities[samples.used] ** 2, axis=0))
+    size = path.velocities.shape[-1]
+    speeds = np.sqrt(np.mean(path.velocities[path.used] ** 2, axis=0))
     scale = np.ones(size) if trace else speeds
     basis = symmetric_basis(size)
     normal = np.zeros((len(basis) + len(offsets),) * 2)
     for used, velocities, coadjoint in zip(
-        samples.used[trains], samples.velocities[trains], samples.coadjoint[trains], strict=True
+        path.used[trains], path.velocities[trains], path.coadjoint[trains], strict=True
     ):
         shifts = np.broadcast_to(offsets.T * scale[:, None], (used.sum(), size, len(offsets)))
         design = np.concatenate(
@@ -48,7 +49,7 @@ def warm_start(
         design = design.reshape(-1, len(normal))
         explained = (coadjoint[used] * scale[:, None]).reshape(len(design), -1)
         left = design - explained @ np.linalg.lstsq(explained, design, rcond=1e-12)[0]
-        normal += left.T @ left / samples.used.sum()
+        normal += left.T @ left / path.used.sum()
 
     count = len(basis)
     to_offset = -np.linalg.pinv(normal[count:, count:], rcond=1e-9) @ normal[count:, :count]
@@ -59,17 +60,9 @@ def warm_start(
     if not trace:
         largest = np.abs(np.linalg.eigvalsh(inertia)).max()
         inertia, offset = inertia / largest, offset / largest
-    momenta = samples.velocities @ inertia + offset
-    return WarmStart(inertia, offset, linear_constants(samples, momenta, np.diag(scale)))
-
-
-def linear_constants(samples: Samples, momenta: PerSample, weights: np.ndarray) -> Constants:
-    """The p₀ that best explains given active momenta: linear least squares on equation (33)."""
-    weights = samples.used[..., None, None] * weights
-    design = (weights @ samples.coadjoint).reshape(len(samples), -1, samples.coadjoint.shape[-1])
-    return apply(
-        np.linalg.pinv(design, rcond=1e-12), apply(weights, momenta).reshape(len(design), -1)
-    )
+    momenta = path.velocities @ inertia + offset
+    constants = linear_constants(path, momenta, scale)
+    return WarmStart(inertia, offset if len(offsets) else None, constants)
 
 
 def _trace_one(normal: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -2,27 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float
 
 from llpnn.data.noise import Noise, estimate_noise
 from llpnn.data.trajectories import Trajectories
-from llpnn.geometry.group import Vector, apply
-from llpnn.geometry.integrate import State
-from llpnn.learning import residual
-from llpnn.learning.constants import locate, rescue
-from llpnn.learning.gauss_newton import Rows, Unknowns, costs, factor, minimise
-from llpnn.learning.laws import Law
-from llpnn.learning.samples import Constants, Samples, pieces
+from llpnn.geometry.group import Vector
+from llpnn.geometry.steps import State
+from llpnn.learning import jacobian
+from llpnn.learning.constants import linear_constants, locate, restart
+from llpnn.learning.extent import Extent
+from llpnn.learning.gauss_newton import Rows, Unknowns, costs, minimise
+from llpnn.learning.likelihood import NoiseModel
+from llpnn.learning.samples import Samples, pieces
 from llpnn.learning.shooting import Shooting
-from llpnn.learning.warm_start import linear_constants
-from llpnn.learning.weighting import noise_covariances, whiten
-
-if TYPE_CHECKING:
-    from llpnn.learning.model import Model
+from llpnn.mechanics import LLPNN
 
 ESTIMATORS = ("auto", "noether", "dynamics")
 MOST_SAMPLES = 512
@@ -30,114 +25,122 @@ PRIOR_WIDTH = 3  # times the training momenta's spread; it matters only where a 
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Solution:
     """A least-squares fit to each window. The first `dim` unknowns are the final momentum."""
 
-    samples: Samples
-    residual: Callable[[Law, Unknowns], Rows]
     unknowns: Unknowns
     jacobian: Float[np.ndarray, "window row unknown"]  # of the data's rows, then the prior's
     misfit: Float[np.ndarray, " window"]  # the RMS residual over the expected one
     row_noise: np.ndarray | float = 1.0  # below 1 for rows that are cleaner than their weight says
 
-    @cached_property
-    def factors(self) -> tuple[np.ndarray, np.ndarray]:
-        return factor(self.jacobian)
 
-    @property
-    def momenta(self) -> Constants:
-        return self.unknowns[:, : self.samples.coadjoint.shape[-1]]
+@dataclass(frozen=True)
+class Estimate:
+    """The state at each window's end. It comes from `best`, which is `noether` or refines it."""
+
+    state: State
+    samples: Samples
+    noether: Solution
+    best: Solution
 
 
-def estimate(model: "Model", window: Trajectories, estimator: str) -> tuple[State, Estimate]:
-    """Fit Noether's law to each window, then the dynamics too where that is known to help."""
-    group, law = model.group, model.law
+def estimate(
+    law: LLPNN,
+    noise: NoiseModel,
+    extent: Extent,
+    window: Trajectories,
+    estimator: str,
+    *,
+    weighted: bool,
+) -> Estimate:
+    """Fit the balance law to each window, then the dynamics too where that helps.
+
+    "auto" takes the dynamics if the window's noise exceeds the law's own error.
+    """
+    group = law.group
     window = window.select(list({j: (j, cut) for j, cut in pieces(window)}.values()))
-    samples = Samples.of(window, law.directions, law.speeds, MOST_SAMPLES, drag=len(law.drag) > 0)
-    noise = _window_noise(model.noise, estimate_noise(window))
-    fit = _noether(model, samples, noise)
+    samples = Samples.of(window, law, noise.speeds, MOST_SAMPLES)
+    noise = replace(noise, instruments=_window_noise(noise.instruments, estimate_noise(window)))
+    samples, noether = _noether(law, noise, extent, samples, weighted)
     pose = np.stack([poses[-1] for poses in window.poses])
-    guess = law.directions.drift + samples.velocities[:, -1] @ law.directions.active
+    guess = law.drift + samples.path.velocities[:, -1] @ law.active
+    plain = Estimate(State(pose, guess, noether.unknowns), samples, noether, noether)
+    noisy = np.sum((law.active * noise.instruments.velocity) ** 2) > np.trace(noise.law_error)
+    if estimator == "noether" or (estimator == "auto" and not noisy):
+        return plain
 
-    noisy = np.sum((law.directions.active * noise.velocity) ** 2) > np.trace(model.excess)
-    if estimator == "dynamics" or (estimator == "auto" and model.through_dynamics and noisy):
-        shooting = Shooting.of(group, law, samples, guess, noise, model.excess, window.derived)
-        start = np.concatenate([fit.momenta, 0 * fit.momenta], axis=1)
-        refined = _solve(model, fit.samples, shooting.residual, shooting.jacobian, start, 6)
-        # A rollout that cannot follow its own window has nothing to add.
-        sound = refined.misfit < 3 * np.maximum(fit.misfit, 1)
-        if estimator == "dynamics" or sound.mean() >= 0.5:
-            unknowns = np.where(sound[:, None], refined.unknowns, start)
-            row_noise = np.append(shooting.row_noise, np.ones(group.dim))
-            fit = replace(refined, unknowns=unknowns, row_noise=row_noise)
-            pose = group.compose(pose, group.exp(unknowns[:, group.dim :]))
-    return State(pose, guess, fit.momenta), fit
+    shooting = Shooting.of(law, samples, guess, noise, window.derived)
+    start = np.pad(noether.unknowns, ((0, 0), (0, group.dim)))
+    refined = _solve(extent, shooting.residual, shooting.jacobian, start, 6)
+    # A rollout that cannot follow its own window has nothing to add.
+    sound = refined.misfit < 3 * np.maximum(noether.misfit, 1)
+    if estimator == "auto" and sound.mean() < 0.5:
+        return plain
+    unknowns = np.where(sound[:, None], refined.unknowns, start)
+    row_noise = np.append(shooting.row_noise, np.ones(group.dim))
+    momenta, offsets = np.split(unknowns, 2, axis=1)
+    state = State(group.compose(pose, group.exp(offsets)), guess, momenta)
+    return Estimate(
+        state, samples, noether, replace(refined, unknowns=unknowns, row_noise=row_noise)
+    )
 
 
-def _noether(model: "Model", samples: Samples, noise: Noise) -> Estimate:
+def _noether(
+    law: LLPNN, noise: NoiseModel, extent: Extent, samples: Samples, weighted: bool
+) -> tuple[Samples, Solution]:
     """Equation (24) or (33) over the whole window."""
-    group, law = model.group, model.law
-    guess = samples.velocities @ model.inertia + model.offset
-    constants = locate(law, samples, linear_constants(samples, guess, np.diag(law.speeds)))
-    if model.recipe.literal:
-        level = np.trace(model.excess) / len(law.speeds) + np.mean(noise.velocity**2)
-        samples = samples.weighted(np.eye(len(law.speeds)) / np.sqrt(level + 1e-24))
+    velocities = samples.path.velocities
+    linear = linear_constants(
+        samples.path, velocities @ extent.inertia + extent.offset, noise.speeds
+    )
+    constants = locate(law, samples, linear)
+
+    def weigh(constants: np.ndarray) -> Samples:
+        compliances = jacobian.compliances(law, samples, constants)
+        expected = noise.from_instruments(law, samples, constants, compliances)
+        return noise.weigh(law, samples, compliances, expected)
+
+    if weighted:
+        samples = weigh(constants)
+        # A window that is plainly missed, and by ten times its noise, may be in a local minimum.
+        worst = np.abs(jacobian.errors(law, samples, constants)).max(axis=(1, 2))
+        missed = worst > 1e-3 * np.abs(velocities).max(axis=(1, 2))
+        missed &= costs(jacobian.residuals(law, samples, constants)) > 100 * velocities[0].size
+        constants = restart(law, samples, constants, np.flatnonzero(missed), extent.momentum_spread)
     else:
-        covariances = noise_covariances(group, noise, law, samples, constants) + model.excess
-        samples = samples.weighted(whiten(covariances))
-        if law.widths:
-            errors = residual.errors(law, samples, constants)
-            poor = np.abs(errors).max(axis=(1, 2)) > 1e-3 * np.abs(samples.velocities).max(
-                axis=(1, 2)
-            )
-            unexpected = costs(residual.residuals(law, samples, constants)) > 100 * errors[0].size
-            stuck = np.flatnonzero(poor & unexpected)
-            constants = rescue(law, samples, constants, stuck, model.momentum_spread)
-        # Where an unknown torque keeps changing p₀, old samples tell of an old value.
-        freshness = np.maximum(np.exp(samples.elapsed / model.memory), 1e-4)
-        samples = samples.weighted(samples.whitening * freshness[..., None, None])
-    return _solve(
-        model,
-        samples,
-        lambda law, p: residual.residuals(law, samples, p),
-        lambda law, p: residual.by_constant(samples, residual.response(law, samples, p)),
+        level = np.mean(np.diag(noise.law_error)) + np.mean(noise.instruments.velocity**2)
+        samples = samples.weighted(np.eye(len(law.active)) / np.sqrt(level + 1e-24))
+    return samples, _solve(
+        extent,
+        lambda p: jacobian.residuals(law, samples, p),
+        lambda p: jacobian.by_constant(samples, jacobian.compliances(law, samples, p)),
         constants,
         15,
     )
 
 
 def _solve(
-    model: "Model",
-    samples: Samples,
-    rows: Callable[[Law, Unknowns], Rows],
-    jacobian: Callable[[Law, Unknowns], np.ndarray],
+    extent: Extent,
+    rows: Callable[[Unknowns], Rows],
+    slopes: Callable[[Unknowns], np.ndarray],
     start: Unknowns,
     steps: int,
-) -> Estimate:
+) -> Solution:
     """Least squares on some rows, and on a wide prior that keeps the momentum plausible."""
-    law, dim = model.law, model.group.dim
-    prior = np.eye(dim, start.shape[1]) / (PRIOR_WIDTH * model.momentum_spread[:, None])
+    dim = len(extent.momentum_spread)
+    prior = np.eye(dim, start.shape[1]) / (PRIOR_WIDTH * extent.momentum_spread[:, None])
 
-    def with_prior(law: Law, unknowns: Unknowns) -> Rows:
-        return np.concatenate([rows(law, unknowns), unknowns @ prior.T], axis=1)
+    def all_rows(unknowns: Unknowns) -> Rows:
+        return np.concatenate([rows(unknowns), unknowns @ prior.T], axis=1)
 
-    def full_jacobian(unknowns: Unknowns) -> np.ndarray:
+    def all_slopes(unknowns: Unknowns) -> np.ndarray:
         tiled = np.broadcast_to(prior, (len(start), *prior.shape))
-        return np.concatenate([jacobian(law, unknowns), tiled], axis=1)
+        return np.concatenate([slopes(unknowns), tiled], axis=1)
 
-    unknowns = minimise(lambda x: with_prior(law, x), full_jacobian, start, steps)
-    slopes = full_jacobian(unknowns)
-    freedom = np.maximum(np.any(slopes[:, :-dim] != 0, axis=2).sum(axis=1) - start.shape[1], 1)
-    misfit = np.sqrt(costs(rows(law, unknowns)) / freedom)
-    return Estimate(samples, with_prior, unknowns, slopes, misfit)
-
-
-def momentum_shift(fit: Estimate, law: Law, other: Law, draws: Rows) -> Constants:
-    """How the estimate would move under a slightly different law, and with other noise."""
-    basis, inverse = fit.factors
-    change = fit.residual(other, fit.unknowns) - fit.residual(law, fit.unknowns)
-    change += np.maximum(fit.misfit, 1)[:, None] * fit.row_noise * draws
-    return -apply(inverse, apply(basis.swapaxes(1, 2), change))[:, : fit.momenta.shape[1]]
+    unknowns = minimise(all_rows, all_slopes, start, steps)
+    found = all_slopes(unknowns)
+    freedom = np.maximum(np.any(found[:, :-dim] != 0, axis=2).sum(axis=1) - start.shape[1], 1)
+    return Solution(unknowns, found, np.sqrt(costs(rows(unknowns)) / freedom))
 
 
 def _window_noise(trained: Noise, seen: Noise) -> Noise:

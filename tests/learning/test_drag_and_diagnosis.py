@@ -27,7 +27,7 @@ def test_mild_loss_is_reported_and_widens_the_bands(top):
     assert model.report.momentum_loss == pytest.approx(
         np.median(1 - norms[:, 1] / norms[:, 0]), rel=0.4
     )
-    assert "drag=True" in repr(model) and not model.law.widths
+    assert "drag=True" in repr(model) and model.architecture == "quadratic"
     truth = test.velocities[:, 50:]
     lower, upper = model.forecast(test[:, :50], TIMES[50:]).velocity_band(0.9)
     assert np.mean((lower <= truth) & (truth <= upper)) > 0.75

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -95,3 +97,32 @@ def test_measures_of_a_known_error(body):
     forecast = llpnn.Forecast(truth.group, truth.times, None, truth.velocities + late, None)
     assert measures.e10(forecast, truth) == pytest.approx(6.0)
     assert measures.valid_time(forecast, truth) == pytest.approx(4.1)
+
+
+def test_a_forecast_is_indexed_and_pickled_with_its_bands(body):
+    _, model, window, truth = body
+    future = model.forecast(window, truth.times)
+    lower = future.velocity_band()[0]
+    for part in (future[3, 10:20], pickle.loads(pickle.dumps(future[3]))[:, 10:20]):
+        assert isinstance(part, llpnn.Forecast) and part.extrapolates.shape == (1,)
+        assert_allclose(part.momenta, future.momenta[3:4, 10:20], rtol=0)
+        assert_allclose(part.velocity_band()[0], lower[3:4, 10:20], rtol=0)
+    assert len(list(future)) == len(window)
+
+
+def test_a_forecast_is_the_window_of_the_next(vehicle):
+    model, test = vehicle
+    first = model.forecast(test[:, :30], test.times[0, 30:90])
+    second = model.forecast(first[:, -50:], test.times[0, 90:])
+    assert_allclose(second.poses, test.poses[:, 90:], atol=1e-6)
+    with pytest.raises(ValueError, match="must increase"):
+        model.forecast(first[:, ::-1], [20.0])
+
+
+def test_bands_are_as_wide_as_the_scatter_of_forecasts_from_noisy_copies(top):
+    model, one = llpnn.fit(top.sample(12)), top.sample(1, 300, seed=4)
+    copies = llpnn.add_noise(one[[0] * 300, :30], 0.002)
+    future = model.forecast(copies, one.times[0, 30::30])
+    lower, upper = future.velocity_band(0.6827)
+    widths = np.sqrt(np.mean((upper - lower) ** 2, axis=0)) / 2
+    assert_allclose(widths, future.velocities.std(axis=0), rtol=0.2)

@@ -1,0 +1,91 @@
+"""The weighted residual of the balance law, and its derivatives.
+
+A residual depends on the energy only at its own sample, and on a torque only through an integral.
+JAX differentiates each at single samples, and the chain rule joins them. Differentiating whole
+trajectories gives the same matrices, a hundred times more slowly.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from llpnn.learning import tiles, weights
+from llpnn.learning.gauss_newton import Rows
+from llpnn.learning.samples import Samples
+from llpnn.mechanics import LLPNN, balance
+from llpnn.mechanics.balance import Constants, PerSample, velocity_miss
+from llpnn.mechanics.llpnn import total_torque
+
+Jacobian = Float[np.ndarray, "trajectory row unknown"]
+Compliance = Float[np.ndarray, "*batch active active"]
+
+
+def momenta(law: LLPNN, samples: Samples, constants: Constants) -> PerSample:
+    return balance.momenta(law, constants, samples.path, tiles.each)
+
+
+def errors(law: LLPNN, samples: Samples, constants: Constants) -> PerSample:
+    """Predicted minus observed active velocities."""
+    with np.errstate(all="ignore"):  # a trial step may overflow; its cost then rules it out
+        return balance.residuals(law, constants, samples.path, each=tiles.each)
+
+
+def residuals(law: LLPNN, samples: Samples, constants: Constants) -> Rows:
+    """The weighted errors."""
+    with np.errstate(all="ignore"):
+        whitened = np.einsum("jiab,jib->jia", samples.whitening, errors(law, samples, constants))
+        return samples.rows(whitened[..., None])[..., 0]
+
+
+def compliance(law: LLPNN, momenta: np.ndarray, velocities: np.ndarray) -> Compliance:
+    """∂ξ/∂μ on the active directions: the Hessian of h, and the inverse of the inertia."""
+    return tiles.each(_by_momentum, law.energy, momenta, velocities)
+
+
+def compliances(law: LLPNN, samples: Samples, constants: Constants) -> Compliance:
+    return compliance(law, momenta(law, samples, constants), samples.path.velocities)
+
+
+def by_constant(samples: Samples, compliances: Compliance) -> Jacobian:
+    """The derivative of `residuals` by each trajectory's own Noether constant."""
+    return samples.rows(samples.whitening @ compliances @ samples.path.coadjoint)
+
+
+def by_weights(
+    law: LLPNN, samples: Samples, momenta: PerSample, compliances: Compliance
+) -> Jacobian:
+    """The derivative of `residuals` by `weights.flat(law)`: the energy's, then the torques'."""
+    path = samples.path
+    columns = tiles.each(_by_energy, law.energy, momenta, path.velocities, samples.whitening)
+    if path.nodes is not None:
+        impulses = balance.impulses(
+            path.nodes, tiles.each(_by_torques, law.torques, path.nodes.velocities)
+        )
+        by_torques = samples.whitening @ compliances @ path.coadjoint @ impulses
+        columns = np.concatenate([columns, by_torques], axis=-1)
+    return samples.rows(columns)
+
+
+def _by_momentum(energy: Any, momentum: Array, velocity: Array) -> Array:
+    return jax.jacfwd(velocity_miss, argnums=1)(energy, momentum, velocity)
+
+
+def _by_energy(energy: Any, momentum: Array, velocity: Array, whitening: Array) -> Array:
+    return _pull_back(lambda module: velocity_miss(module, momentum, velocity), energy, whitening)
+
+
+def _by_torques(torques: Any, velocity: Array) -> Array:
+    rows = jnp.eye(len(velocity))
+    return _pull_back(lambda module: total_torque(module, velocity), torques, rows)
+
+
+def _pull_back(function: Callable[[Any], Array], module: Any, rows: Array) -> Array:
+    """`rows` times the derivative of a function of a module by its weights."""
+    values = weights.arrays(module)
+    _, pull = jax.vjp(lambda values: function(weights.with_arrays(module, values)), values)
+    parts = [part.reshape(len(rows), -1) for part in jax.vmap(pull)(rows)[0]]
+    return jnp.concatenate([rows[:, :0], *parts], axis=1)

@@ -1,0 +1,142 @@
+"""How uncertain a forecast is: from the window's noise, the weights, and what the law omits.
+
+The first two come from Gauss-Newton matrices (Laplace's approximation). A few errors are drawn from
+them, and carried along the forecast by the linearised equations of motion.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from llpnn.geometry.dormand_prince import dormand_prince
+from llpnn.geometry.group import Vector
+from llpnn.geometry.integrate import follow
+from llpnn.geometry.steps import momentum_rate
+from llpnn.learning import weights
+from llpnn.learning.gauss_newton import factor
+from llpnn.learning.levenberg_marquardt import Point, linearise
+from llpnn.learning.likelihood import NoiseModel
+from llpnn.learning.samples import Samples
+from llpnn.learning.training import Candidate, Task
+from llpnn.learning.window import Estimate
+from llpnn.mechanics import LLPNN
+from llpnn.mechanics.rollout import step_control
+from llpnn.storage import Storable
+
+DRAWS = 24
+TOLERANCE = 1e-5  # of a step of the linearised equations. A band needs few digits
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty(Storable, kind="Uncertainty"):
+    weight_draws: Float[np.ndarray, "draw weights"]  # plausible errors of the weights
+    drift_error: Vector  # the standard error of the passive velocities
+    growth: float = 0.0  # per unit time, of the relative error that the law omits
+
+    @staticmethod
+    def of(task: Task, candidate: Candidate, seed: int) -> "Uncertainty":
+        law = candidate.law
+        point = Point.at(law, candidate.evidence.samples, candidate.constants)
+        normal = linearise(point, np.ones(len(point.constants), bool)).normal
+        normal /= max(1.0, float(np.median(point.misfits))) ** 2
+        # Weights are of order one, which bounds those that the data leaves free, such as the gauge.
+        prior = max(1.0, 1e-11 * np.trace(normal))
+        curvatures, axes = np.linalg.eigh(normal)
+        noise = np.random.default_rng(seed).normal(size=(DRAWS, len(normal)))
+        passive = np.maximum(1 - np.sum(law.active**2, axis=0), 0)
+        variance = passive * task.noise.instruments.velocity**2 / sum(map(len, task.data.times))
+        return Uncertainty(
+            noise / np.sqrt(np.abs(curvatures) + prior) @ axes.T,
+            np.sqrt(variance) + 1e-10 * task.noise.speeds.max(),
+        )
+
+
+def velocity_deviation(
+    law: LLPNN,
+    noise: NoiseModel,
+    uncertainty: Uncertainty,
+    fit: Estimate,
+    elapsed: np.ndarray,
+    least_growth: float,
+) -> np.ndarray:
+    """The standard deviation of each forecast velocity, `elapsed` after its window."""
+    rng, draws = np.random.default_rng(0), uncertainty.weight_draws
+    by_array = zip(*(weights.arrays(weights.with_flat(law, draw)) for draw in draws), strict=True)
+    drifts = uncertainty.drift_error * rng.normal(size=(DRAWS, law.group.dim))
+    errors = _momentum_errors(law, fit, draws, rng)
+    start = _Spread(fit.state.velocity, fit.state.momentum, errors, 0 * fit.state.velocity)
+    doubts = law, [np.stack(parts) for parts in by_array], drifts
+    control = step_control(law)._replace(tolerance=TOLERANCE)
+    (variance,) = follow(_spread_step, _variance, doubts, start, elapsed, control)
+
+    scales = error_scales(law, noise, fit.samples)
+    omitted = max(uncertainty.growth, least_growth) * ages(noise, fit.samples, elapsed) * scales
+    # Chaos makes a linearised error grow without end, but a velocity stays within its range.
+    deviation = np.fmin(np.maximum(np.sqrt(variance), omitted), 1.5 * scales)
+    return np.maximum(deviation, uncertainty.drift_error)
+
+
+def ages(noise: NoiseModel, samples: Samples, elapsed: np.ndarray) -> np.ndarray:
+    """The time since the samples that carry each window's weight: (window, time, 1)."""
+    memory = noise.memory if noise.process_noise is None else -samples.elapsed[:, -3:][:, :1]
+    return (np.abs(elapsed) + np.minimum(-samples.elapsed[:, :1] / 2, memory))[..., None]
+
+
+def error_scales(law: LLPNN, noise: NoiseModel, samples: Samples) -> np.ndarray:
+    """The size of each velocity component in motion as fast as each window's: (window, 1, dim)."""
+    return np.maximum(samples.pace, 0.5)[:, None, None] * np.sqrt(noise.speeds**2 @ law.active**2)
+
+
+def _momentum_errors(
+    law: LLPNN, fit: Estimate, draws: np.ndarray, rng: np.random.Generator
+) -> Float[np.ndarray, "window draw dim"]:
+    """How each window's estimate would move with other noise, and under each draw of the weights."""
+    dim, count = law.group.dim, len(fit.samples)
+    basis, inverse = factor(fit.best.jacobian)
+    noise = rng.normal(size=(DRAWS, *basis.shape[:2])) * fit.best.row_noise
+    noise *= np.maximum(fit.best.misfit, 1)[:, None]
+    from_noise = (inverse @ (basis.mT @ noise.transpose(1, 2, 0)))[:, :dim]
+
+    model = linearise(Point.at(law, fit.samples, fit.noether.unknowns), np.zeros(count, bool))
+    # The window's own factors include its prior, which holds what it cannot see.
+    basis, inverse = factor(fit.noether.jacobian)
+    from_weights = inverse @ basis[:, :-dim].mT @ model.basis @ model.coupling @ draws.T
+    return (from_noise - from_weights).mT
+
+
+class _Spread(NamedTuple):
+    velocity: Vector
+    momentum: Vector
+    errors: Float[Any, "*batch draw dim"]  # of the momentum
+    variance: Vector  # of the velocity
+
+
+def _variance(state: _Spread) -> tuple[Vector]:
+    return (state.variance,)
+
+
+def _spread_step(doubts: Any, state: _Spread, h: Array) -> tuple[_Spread, Array]:
+    """One step of the momentum, and of each error in it by the derivative of the same equation."""
+    law, weight_errors, drift_errors = doubts
+
+    def rate(point: Array, before: tuple[Vector, Vector]) -> tuple[Array, tuple[Vector, Vector]]:
+        def motion(momentum: Vector, values: Any, drift: Vector) -> tuple[Vector, Vector]:
+            other = weights.with_arrays(law, values)
+            velocity = other.velocity(momentum, before[0]) + drift
+            return momentum_rate(other, momentum, velocity), velocity
+
+        here = point[0], weights.arrays(law), jnp.zeros_like(point[0])
+        (change, velocity), linear = jax.linearize(motion, *here)
+        changes, misses = jax.vmap(linear)(point[1:], weight_errors, drift_errors)
+        return jnp.concatenate([change[None], changes]), (velocity, jnp.mean(misses**2, axis=0))
+
+    start = jnp.concatenate([state.momentum[None], state.errors])
+    end, (velocity, variance), error = dormand_prince(
+        rate, start, (state.velocity, state.variance), h
+    )
+    sizes = jnp.linalg.norm(end, axis=1, keepdims=True) + 1e-150
+    return _Spread(velocity, end[0], end[1:], variance), error(sizes)

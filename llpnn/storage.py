@@ -214,9 +214,9 @@ class _Decoder:
                 "Build it as it was built for `fit`."
             )
         self.used_network = True
-        graph, keys, state = nnx.split(self.network, nnx.RngState, ...)
-        state = jax.tree.structure(state).unflatten([saved[path] for path in theirs])
-        return nnx.merge(graph, keys, state, copy=True)
+        graph, *states = nnx.split(self.network, nnx.RngState, ...)
+        arrays = jax.tree.unflatten(jax.tree.structure(states[1]), [saved[p] for p in theirs])
+        return nnx.merge(graph, states[0], arrays, copy=True)
 
 
 def _builder(kind: str) -> Callable[..., Any]:

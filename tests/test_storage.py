@@ -11,8 +11,8 @@ import llpnn
 from llpnn import measures, pretrained
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"
-LLPNNS = ["network", "conic", "noisy", "lagrangian", "vehicles_lagrangian", "drag", "lossy", "wheel", "own_group"]
-LLPNNS += ["paper_hamiltonian", "paper_lagrangian"]
+LLPNNS = ["network", "conic", "noisy", "lagrangian", "vehicles_lagrangian", "drag", "lossy"]
+LLPNNS += ["wheel", "own_group", "paper_hamiltonian", "paper_lagrangian"]
 
 
 def released(name):

@@ -18,7 +18,7 @@ def dormand_prince(
     The result is the new y, its `extra`, and a function from the sizes of y to the relative error.
     """
 
-    def stage(carry: tuple[Array, Any], shares: Array) -> tuple[tuple[Array, Any], None]:
+    def stage(carry: tuple[Array, Any], shares: Any) -> tuple[tuple[Array, Any], None]:
         sums, extra = carry  # a running sum of rates for each rule, this stage's first
         slope, extra = rate(start + h * sums[0], extra)
         return (jnp.roll(sums, -1, axis=0) + jnp.tensordot(shares, slope, 0), extra), None

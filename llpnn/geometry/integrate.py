@@ -96,7 +96,8 @@ def _advance(
     step: Step, keep: Callable[[Any], Any], fixed: Any, carry: Carry, intervals: Array
 ) -> tuple[Carry, Any]:
     def one(carry: Carry, interval: Array) -> tuple[Carry, Any]:
-        carry = cross(step, *fixed, carry, interval)
+        law, control = fixed
+        carry = cross(step, law, control, carry, interval)
         return carry, keep(carry[0])
 
     return jax.lax.scan(jax.vmap(one), carry, intervals)

@@ -14,7 +14,7 @@ from llpnn.learning.selection import select, supports, train_quadratic, with_net
 from llpnn.learning.training import QUADRATIC, Candidate, Task
 from llpnn.mechanics import Hamiltonian
 
-# A refusal is a judgement, which no likelihood makes: a real machine always breaks the law a little.
+# A refusal is a judgement, which no likelihood makes: real machines always break the law a little.
 # A tossed racquet loses 15% of its momentum and is worth fitting. Air cannot add any.
 MOST_UNEXPLAINED = 0.45
 MOST_LOSS, MOST_GAIN = 0.5, 0.1

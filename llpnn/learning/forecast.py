@@ -57,7 +57,10 @@ class Forecast(Trajectories):
 
         return type(self)(
             self.group,
-            *map(cut, (self.times, self.poses, self.velocities, self.momenta)),
+            cut(self.times),
+            cut(self.poses),
+            cut(self.velocities),
+            cut(self.momenta),
             None if self.extrapolates is None else self.extrapolates[[j for j, _ in parts]],
             deviation and (lambda: cut(deviation())),
         )

@@ -25,7 +25,7 @@ def _model(**fields: Any) -> Model:
 
     def reordered(draw: np.ndarray) -> np.ndarray:
         parts = [x.reshape(y.shape) for x, y in zip(np.split(draw, ends), leaves, strict=True)]
-        return weights.flat(_law(old, structure.unflatten(parts)))
+        return weights.flat(_law(old, jax.tree.unflatten(structure, parts)))
 
     draws = np.stack([reordered(draw) for draw in old.weight_draws])
     at_rest = not old.law.widths  # the file has the average inertia, which a quadratic has anywhere

@@ -21,7 +21,7 @@ MOST_CHANGE = 100  # between a moment at rest and its average. Beyond that, rest
 
 
 def average_inertia(law: LLPNN, samples: Samples, constants: Constants) -> tuple[Matrix, Active]:
-    """The inverse of the mean Hessian of h over the samples; and with it, μ ≈ inertia ξ + offset."""
+    """The inverse of the samples' mean Hessian of h; and with it, μ ≈ inertia ξ + offset."""
     momenta = jacobian.momenta(law, samples, constants)[samples.used]
     velocities = samples.path.velocities[samples.used]
     inertia = _symmetric(np.linalg.inv(jacobian.compliance(law, momenta, velocities).mean(axis=0)))

@@ -7,6 +7,7 @@ constants are fitted, but they have no say in the weights.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 
 import numpy as np
@@ -87,12 +88,14 @@ def linearise(point: Point, trains: Mask, brakes: np.ndarray | float = 0.0) -> L
             normal += rows.T @ rows - absorbed.T @ absorbed
         return normal, gradient
 
-    batch = max(1, tiles.size(len(law.active)) // samples.used.shape[1])
+    # Adding up JᵀJ is quick only if a batch has about as many rows as J has columns.
+    batch = max(tiles.size(len(law.active)), 2 * size // len(law.active)) // samples.used.shape[1]
+    batch = max(1, batch)
     batches = [slice(first, first + batch) for first in range(0, len(samples), batch)]
     shares = parallel.each(
         accumulate, [batches[k :: parallel.THREADS] for k in range(parallel.THREADS)]
     )
-    normal, gradient = (sum(parts) for parts in zip(*shares, strict=True))
+    normal, gradient = (reduce(np.add, parts) for parts in zip(*shares, strict=True))
     blocks.sort(key=lambda block: block[0].start)  # sums then come out the same in every run
     return Linearisation(normal, gradient, basis, inverse, coupling, blocks)
 

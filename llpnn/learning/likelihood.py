@@ -6,6 +6,7 @@ random walk: process noise. Weighted by this model, least squares is maximum lik
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy
@@ -57,7 +58,7 @@ class NoiseModel(Storable, kind="NoiseModel"):
         from_instruments: Covariances,
         outlying: np.ndarray | float = 1.0,
     ) -> Samples:
-        """The samples, weighted. The law's errors are `outlying` times as large in each trajectory."""
+        """The samples, weighted. In each trajectory the law errs `outlying` times as much."""
         outlying = np.reshape(outlying, (-1, 1, 1, 1))
         fading = np.maximum(np.exp(samples.elapsed / self.memory), 1e-4)[..., None, None]
         samples = samples.weighted(fading * whiten(from_instruments + outlying**2 * self.law_error))
@@ -122,7 +123,7 @@ def estimate_errors(
     noise = replace(noise, law_error=law_error, process_noise=None)
     if walk:
         some = np.argsort(misfits)[:: 1 + len(misfits) // 32]
-        parts = samples, constants, errors, compliances, expected, outlying
+        parts: Any = samples, constants, errors, compliances, expected, outlying
         noise = _likeliest_walk(noise, law, *(part[some] for part in parts))
     weighted = noise.weigh(law, samples, compliances, expected, outlying)
 

@@ -66,7 +66,7 @@ def _start(
 def _adam(
     law: LLPNN, path: Path, constants: Constants, recipe: Recipe
 ) -> tuple[LLPNN, Constants, np.ndarray]:
-    """The trained law and constants, and the history. The rates are those of the paper's Table 2."""
+    """The trained law and constants, and the history. The rates are those of Table 2."""
     encodes, count = isinstance(law.energy, Lagrangian), len(constants)
     epochs = np.arange(recipe.epochs or EPOCHS)
     rates = (recipe.learning_rate or (0.005 if encodes else 0.01)) * 0.9 ** (epochs / 500)

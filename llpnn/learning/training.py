@@ -15,7 +15,9 @@ from llpnn.mechanics.balance import Constants
 from llpnn.progress import progress
 
 EXACT = 2e-9  # a residual this share of the speed is as good as the data's own arithmetic
+FINE = 1e-6  # below this share, only a quick descent is worth the wait
 MOST_STEPS = 400
+MOST_CONSTANTS = 6000  # components of p₀ in a search, over all its trajectories
 MOST_ROWS = 130_000  # residuals in a step. More would cost time and change little
 
 
@@ -23,7 +25,7 @@ MOST_ROWS = 130_000  # residuals in a step. More would cost time and change litt
 class Schedule:
     """A descent starts with `damping`, and ends after `patience` steps that gain under `gain` each.
 
-    With `early_stopping` the held-out trajectories measure the gain, and their best point is kept.
+    With `early_stopping` the held-out trajectories share in the gain, and their best point is kept.
     """
 
     damping: float
@@ -32,6 +34,19 @@ class Schedule:
     most_steps: int = MOST_STEPS
     early_stopping: bool = False
     brake: float = 0.0
+
+    def stalled(self, record: np.ndarray) -> bool:
+        """Whether to stop, given the least residual so far at each step."""
+
+        def slower(steps: int, gain: float) -> bool:
+            return len(record) > steps and record[-1] > (1 - gain) ** steps * record[-1 - steps]
+
+        return (
+            slower(self.patience, self.gain)
+            or (record[-1] < FINE and slower(self.patience, 5 * self.gain))
+            or (record[-1] < EXACT and slower(2, 0.2))
+            or record[-1] < EXACT / 100
+        )
 
 
 # A quadratic has too few weights to overfit, and is found in a few steps. A network creeps along
@@ -84,17 +99,31 @@ class Task:
 
     def thinned(self, law: LLPNN) -> Samples:
         """Enough samples to search on: neighbours say nearly the same."""
-        return self.samples(law, max(10 * len(weights.flat(law)), 1500))
+        count = len(weights.flat(law))
+        return self.samples(law, max(1500, min(10 * count, 3000 + 4 * count)))
 
     def train(self, law: LLPNN, constants: Constants, schedule: Schedule) -> Candidate:
         """Search on a few samples, then polish on more."""
-        thin = self.thinned(law)
-        point = Point.at(law, thin, locate(law, thin, constants))
-        point, converged, history = self.descend(point, schedule)
-        evidence = self.weigh(point.law, point.constants)
+        # Each constant uses up `dim` residuals, so a large group searches on fewer trajectories.
+        few = self._every(int(len(self.data) * law.group.dim / MOST_CONSTANTS) + 1)
+        search = self if few.all() else self.on(self.data[few], self.trains[few])
+        thin = search.thinned(law)
+        point = Point.at(law, thin, locate(law, thin, constants[few]))
+        point, converged, history = search.descend(point, schedule)
+        law, found = point.law, point.constants
+        if not few.all():
+            gauge = np.median(found / (constants[few] + 1e-300), axis=0)
+            constants = constants * gauge
+            constants[few] = found
+            found = locate(law, self.thinned(law), constants)
         return self.polish(
-            Candidate(point.law, point.constants, evidence, schedule, converged, history)
+            Candidate(law, found, self.weigh(law, found), schedule, converged, history)
         )
+
+    def _every(self, stride: int) -> Mask:
+        """Every `stride`-th trajectory of those that train, and of those that do not."""
+        ranks = np.where(self.trains, np.cumsum(self.trains), np.cumsum(~self.trains)) - 1
+        return ranks % stride == 0
 
     def resume(self, candidate: Candidate, *, reweigh: bool = False) -> Candidate:
         """Go on training a candidate of a task that held some of these trajectories out."""
@@ -106,7 +135,7 @@ class Task:
         return self.polish(candidate)
 
     def weigh(self, law: LLPNN, constants: Constants, samples: Samples | None = None) -> Evidence:
-        """The noise model of a law. Only noise that is to be averaged away needs all the samples."""
+        """The noise model of a law. Only noise that must be averaged away needs every sample."""
         if samples is None:
             noise = self.noise.instruments
             noisy = noise.pose.any() or (noise.velocity > 1e-5 * self.noise.speeds.min()).any()
@@ -134,32 +163,28 @@ class Task:
     def descend(self, point: Point, schedule: Schedule) -> tuple[Point, bool, np.ndarray]:
         """The best point, whether the descent ended by itself, and its history."""
         watched = self.judges if schedule.early_stopping else self.trains
-        patience, limit = schedule.patience, schedule.most_steps
+        limit = schedule.most_steps
         if self.most_steps:
             limit = self.most_steps if limit == MOST_STEPS else min(limit, self.most_steps)
 
-        def levels(point: Point) -> list[float]:
+        def levels(point: Point) -> np.ndarray:
             logs = np.log(point.misfits + 1e-300)  # so that no one trajectory decides
-            return [float(np.exp(logs[m].mean())) for m in (self.trains, self.judges, watched)]
+            return np.exp([logs[mask].mean() for mask in (self.trains, self.judges, watched)])
 
-        best, history, converged = point, [levels(point)], True
-        with progress(
-            "Fitting", descend(point, self.trains, schedule.damping, schedule.brake)
-        ) as bar:
+        best, history, converged = point, levels(point)[None], True
+        steps = descend(point, self.trains, schedule.damping, schedule.brake)
+        with progress("Fitting", steps) as bar:
             for point in bar:
-                history.append(levels(point))
-                record = np.fmin.accumulate([row[2] for row in history])
-                best = point if history[-1][2] == record[-1] else best
-                bar.set_postfix_str(f"residual {record[-1]:.1e}", refresh=False)
-                stalled = len(record) > patience and (
-                    record[-1] > (1 - schedule.gain) ** patience * record[-1 - patience]
-                )
-                if stalled or record[-1] < EXACT / 10:
+                history = np.vstack([history, levels(point)])
+                training, _, watching = np.fmin.accumulate(history).T
+                best = point if history[-1, 2] == watching[-1] else best
+                bar.set_postfix_str(f"residual {watching[-1]:.1e}", refresh=False)
+                if schedule.stalled(np.sqrt(training * watching)):
                     break
                 if len(history) > limit:
                     converged = False
                     break
-        return best, converged, np.column_stack([np.arange(len(history)), history])[:, :3]
+        return best, converged, np.column_stack([np.arange(len(history)), history[:, :2]])
 
     def size(self, candidate: Candidate) -> float:
         """The typical held-out residual, as a share of the speed."""

@@ -22,7 +22,7 @@ def with_arrays(module: Module, values: Iterable[Any]) -> Module:
     values = iter(values)
 
     def swap(leaf: Any) -> Any:
-        return jax.tree.structure(leaf).unflatten([next(values)]) if _is_weight(leaf) else leaf
+        return jax.tree.map(lambda _: next(values), leaf) if _is_weight(leaf) else leaf
 
     return jax.tree.map(swap, module, is_leaf=_is_weight)
 

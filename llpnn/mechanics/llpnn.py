@@ -28,8 +28,8 @@ class LLPNN(nnx.Module, Storable, kind="Law"):
         drift: Vector | None = None,
     ) -> None:
         self.group, self.energy, self.torques = group, energy, nnx.List(torques)
-        self.active = nnx.data(jnp.eye(group.dim) if active is None else active)
-        self.drift = nnx.data(jnp.zeros(group.dim) if drift is None else drift)
+        self.active: Any = nnx.data(jnp.eye(group.dim) if active is None else active)
+        self.drift: Any = nnx.data(jnp.zeros(group.dim) if drift is None else drift)
 
     def velocity(self, momentum: Vector, guess: Vector) -> Vector:
         """ξ(μ). `guess` is a velocity nearby, from which a Lagrangian's search starts."""

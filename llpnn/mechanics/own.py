@@ -20,9 +20,9 @@ class OwnNetwork(nnx.Module, Storable, kind="OwnNetwork"):
     def __init__(self, network: nnx.Module, active: Float[Any, "active dim"]) -> None:
         network = nnx.clone(network)
         network.eval()
-        self.graph, weights, rest = nnx.split(network, nnx.Param, ...)
-        weights = jax.tree.map(lambda weight: jnp.asarray(weight, float), weights)
-        self.state, self.active = nnx.data((weights, rest)), nnx.data(active)
+        self.graph, *states = nnx.split(network, nnx.Param, ...)
+        weights = jax.tree.map(lambda weight: jnp.asarray(weight, float), states[0])
+        self.state, self.active = nnx.data((weights, states[1])), nnx.data(active)
 
     @property
     def network(self) -> Any:

@@ -66,7 +66,7 @@ def _cross_with_tangent(primals: Any, tangents: Any) -> tuple[Carry, Any]:
 
     def crossed(point: Array) -> tuple[Carry, Carry]:
         inputs = dict(enumerate(leaves)) | unravel(point)
-        return (_cross.fun(*structure.unflatten(inputs.values())),) * 2
+        return (_cross.fun(*jax.tree.unflatten(structure, inputs.values())),) * 2
 
     jacobian, result = jax.jacfwd(crossed, has_aux=True)(point)
     return result, jax.tree.map(lambda rows: jnp.dot(rows, ravel_pytree(moving)[0]), jacobian)

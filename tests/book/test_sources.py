@@ -7,6 +7,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from notebooks import ROOT, install_cell, notebooks, pages, repository_url
 from set_url import files_with_url, set_url
 
+import llpnn
+
 START, END = ":::{solution-start} ex\n:class: dropdown\n:::", ":::{solution-end}\n:::"
 every_notebook = pytest.mark.parametrize("path", notebooks(), ids=lambda path: path.stem)
 
@@ -31,6 +33,25 @@ def test_a_notebook_first_installs_the_package_in_a_cell_that_the_page_omits(pat
     first = code_cells(path)[0]
     assert first.source == install_cell(repository_url())
     assert first.metadata.tags == ["remove-cell"]
+
+
+@every_notebook
+def test_a_notebook_imports_only_what_the_api_page_shows(path):
+    def imports(path):
+        code = "\n".join(cell.source for cell in code_cells(path))
+        lines = re.findall(r"^from (llpnn[\w.]*) import (.+)", code, re.M)
+        return {
+            f"{module}.{name.split()[0]}" for module, names in lines for name in names.split(",")
+        }
+
+    api = ROOT / "book/api.ipynb"
+    page = api.read_text("utf-8")
+    shown = imports(api) | {f"llpnn.{name}" for name in llpnn.__all__}
+    shown |= set(re.findall(r"auto(?:class|function|module):: ([\w.]+)", page))
+    modules = set(re.findall(r"automodule:: ([\w.]+)", page))
+    assert {
+        name for name in imports(path) - shown if name.rpartition(".")[0] not in modules
+    } == set()
 
 
 @every_notebook

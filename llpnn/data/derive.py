@@ -17,7 +17,16 @@ def poses_from_velocities(group: Group, times: Times, velocities: Vector) -> Pos
     if len(times) == 1:
         return group.identity[None]
     times = times - times[0]
-    curve = _curve(times, velocities, *_smoothing(group, times, velocities))
+    return integrate_curve(group, times, smooth(group, times, velocities))
+
+
+def smooth(group: Group, times: Times, values: Vector) -> Callable[..., Vector]:
+    """The smoothest spline that misses only the noise."""
+    return _curve(times, values, *_smoothing(group, times, values))
+
+
+def integrate_curve(group: Group, times: Times, curve: Callable[..., Vector]) -> Pose:
+    """The poses at `times` of the motion with ξ = curve(t), from the identity."""
     integrals, twists = _magnus(group, times, curve)
     return _running_product(np.concatenate([group.identity[None], group.exp(integrals + twists)]))
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from llpnn.data.derive import poses_from_velocities
+from llpnn.data.holes import complete, measured_samples
 from llpnn.data.roughness import pool, white_noise
-from llpnn.data.trajectories import Trajectories, require_trajectories
+from llpnn.data.trajectories import Series, Trajectories, missing, require_trajectories
 from llpnn.geometry.group import Vector
 from llpnn.storage import Storable
 
@@ -24,7 +26,7 @@ def add_noise(data: Trajectories, level: float, *, seed: int = 0) -> Trajectorie
     Velocities get normal noise of standard deviation `level`. Poses are turned about their own
     axes by `level`/√2 and keep their positions. In a MatrixGroup every direction is disturbed.
     """
-    require_trajectories(data)
+    require_trajectories(data, holes=True)
     if not 0 <= level < np.inf:
         raise ValueError(f"The noise level is a standard deviation, so it cannot be {level}.")
     group, rng = data.group, np.random.default_rng([seed, 1])
@@ -36,15 +38,26 @@ def add_noise(data: Trajectories, level: float, *, seed: int = 0) -> Trajectorie
 
 def estimate_noise(data: Trajectories) -> Noise:
     """The white noise in each kind of channel; zero where none shows above the motion itself."""
-    require_trajectories(data)
-    levels = np.stack(
-        [
-            white_noise(data.group, data.times, data.velocities),
-            white_noise(data.group, data.times, data.poses),
-        ]
-    )
+    require_trajectories(data, holes=True)
+    data, group = complete(data, spikes=False) if missing(data) else data, data.group
+    measured = measured_samples(data)
+
+    def level(series: Series, channel: int) -> Vector:
+        seen = [(j, mask[:, channel]) for j, mask in enumerate(measured) if mask[:, channel].any()]
+        parts = ([x[j][mask] for j, mask in seen] for x in (data.times, series))
+        return white_noise(group, *parts) if seen else np.zeros(group.dim)
+
+    pose, velocity = level(data.poses, 0), level(data.velocities, 1)
     if data.derived == "velocities":
-        levels[0] = pool(data.group, np.median(data.velocity_error, axis=0))
-    if data.derived == "poses":
-        levels[1] = 0.0
-    return Noise(*levels)
+        velocity = pool(group, np.median(data.velocity_error, axis=0))
+    elif not (data.derived or pose.any()) and np.concatenate(measured)[:, 0].mean() < 0.5:
+        # A slow tracker's noise hides behind the motion, until the velocities take that away.
+        parts = zip(data.times, data.poses, data.velocities, strict=True)
+        pose = level(
+            [g @ group.inverse(poses_from_velocities(group, t, xi)) for t, g, xi in parts], 0
+        )
+        # Their own noise, added up between two poses, shows in the differences at half its size.
+        step = np.median(np.concatenate([np.diff(clock) for clock in data.times]))
+        walk = velocity**2 * step**2 / np.concatenate(measured)[:, 0].mean()
+        pose = np.sqrt(np.maximum(pose**2 - walk / 4, 0))
+    return Noise(velocity, pose)

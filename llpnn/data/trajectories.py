@@ -9,11 +9,13 @@ import numpy as np
 from llpnn.arguments import require_kind
 from llpnn.data.derive import poses_from_velocities, velocities_from_poses
 from llpnn.data.validate import (
+    among,
     as_matrices,
     as_series,
     as_times,
     check_increasing,
     check_no_gap,
+    present,
     project_poses,
 )
 from llpnn.geometry.group import Group
@@ -33,7 +35,8 @@ class Trajectories:
 
     Arrays are (trajectory, time, ...), or lists with one array for each trajectory, or a single
     trajectory without the first axis. `times` may be one vector shared by all. If `poses` or
-    `velocities` is left out it is derived from the other, and `derived` names it.
+    `velocities` is left out it is derived from the other, and `derived` names it. A sample that
+    an instrument missed is NaN, and `merge` puts the logs of two instruments on one clock.
 
     Poses are matrices from body to world. On SO3 a SciPy `Rotation` may stand for any array of
     them, and on SE3 a `RigidTransform`. On a product its last axis runs over the factors.
@@ -43,6 +46,8 @@ class Trajectories:
     never reads it.
     """
 
+    measured: Series = None  # set where holes were filled: see `holes.measured_samples`
+
     def __init__(
         self, group: Group, times: Any, *, poses: Any = None, velocities: Any = None
     ) -> None:
@@ -51,10 +56,11 @@ class Trajectories:
             raise ValueError("Nothing was observed. Give poses=, velocities= or both.")
         given = {}
         if poses is not None:
-            poses = as_series("poses", as_matrices(group, poses), group.identity.shape)
+            poses = as_series("poses", as_matrices(group, poses), group.identity.shape, holes=True)
             given["poses"] = poses = [project_poses(group, g, j) for j, g in enumerate(poses)]
         if velocities is not None:
-            given["velocities"] = velocities = as_series("velocities", velocities, (group.dim,))
+            velocities = as_series("velocities", velocities, (group.dim,), holes=True)
+            given["velocities"] = velocities
         for name, series in given.items():
             times = as_times(times, len(series))
             for j, (clock, values) in enumerate(zip(times, series, strict=True)):
@@ -63,27 +69,34 @@ class Trajectories:
                         f"Trajectory {j} has {len(clock)} times but {len(values)} {name}. "
                         "Give one time for each sample."
                     )
-        for j, clock in enumerate(times):
+        seen = [
+            np.any([present(x) for x in parts], axis=0)
+            for parts in zip(*given.values(), strict=True)
+        ]
+        for j, (clock, mask) in enumerate(zip(times, seen, strict=True)):
             check_increasing(clock, j)
+            if not mask.any():
+                raise ValueError(f"Every sample of trajectory {j} holds NaN. Leave it out.")
             if len(given) == 1:
-                check_no_gap(clock, j)
+                check_no_gap(clock[mask], j)
 
         self.derived: str | None = None
         self.velocity_error = np.zeros((len(times), group.dim))  # of deriving them from poses
         if poses is None:
             self.derived = "poses"
-            each = progress("Deriving poses", list(zip(times, velocities, strict=True)))
-            poses = [poses_from_velocities(group, *x) for x in each]
+            each = progress("Deriving poses", list(zip(times, velocities, seen, strict=True)))
+            poses = [among(s, poses_from_velocities(group, t[s], xi[s])) for t, xi, s in each]
         if velocities is None:
             self.derived = "velocities"
-            if short := [j for j, clock in enumerate(times) if len(clock) < 2]:
+            if short := [j for j, mask in enumerate(seen) if mask.sum() < 2]:
                 raise ValueError(
                     f"Trajectory {short[0]} has one pose, which gives no velocity. "
                     "Give more poses, or velocities too."
                 )
-            each = progress("Deriving velocities", list(zip(times, poses, strict=True)))
-            pairs = [velocities_from_poses(group, *x) for x in each]
-            velocities, self.velocity_error = [p[0] for p in pairs], np.array([p[1] for p in pairs])
+            each = progress("Deriving velocities", list(zip(times, poses, seen, strict=True)))
+            found = [(s, *velocities_from_poses(group, t[s], g[s])) for t, g, s in each]
+            velocities = [among(s, xi) for s, xi, _ in found]
+            self.velocity_error = np.array([error for *_, error in found])
         self.group = group
         self.times: Series = pack(times)
         self.poses: Series = pack(poses)
@@ -126,7 +139,7 @@ class Trajectories:
     def join(sets: Sequence["Trajectories"]) -> "Trajectories":
         """All the trajectories of several sets, such as several log files, as one set."""
         for data in sets:
-            require_trajectories(data)
+            require_trajectories(data, holes=True)
         if len({data.group for data in sets}) != 1:
             groups = [data.group for data in sets]
             raise ValueError(f"Give one or more sets on the same group; these are on {groups}.")
@@ -137,6 +150,37 @@ class Trajectories:
         result.derived = next((data.derived for data in sets if data.derived), None)
         result.velocity_error = np.concatenate([data.velocity_error for data in sets])
         return result
+
+    @staticmethod
+    def merge(*, poses: "Trajectories", velocities: "Trajectories") -> "Trajectories":
+        """The poses of one instrument and the velocities of another, each at its own times.
+
+        Trajectory j of both sets is the same motion, and both clocks count from the same moment.
+        `fit` finds a small delay between them.
+        """
+        for name, data in [("poses", poses), ("velocities", velocities)]:
+            require_trajectories(data, holes=True)
+            if data.derived == name:
+                raise ValueError(f"{name}= is {data!r}, which measured none. Swap the two sets.")
+        if (poses.group, len(poses)) != (velocities.group, len(velocities)):
+            raise ValueError(
+                f"Give equally many trajectories on one group, not {poses!r} and {velocities!r}."
+            )
+        merged: list[list[np.ndarray]] = [[], [], []]
+        for j, (slow, fast) in enumerate(zip(poses.times, velocities.times, strict=True)):
+            if slow[0] > fast[-1] or fast[0] > slow[-1]:
+                raise ValueError(
+                    f"In trajectory {j} the poses run from time {slow[0]} to {slow[-1]} and the "
+                    f"velocities from {fast[0]} to {fast[-1]}. Shift one clock onto the other."
+                )
+            clock = np.union1d(slow, fast)
+            step = min(np.diff(t).min(initial=np.inf) for t in (slow, fast))
+            clock = clock[np.diff(clock, prepend=-np.inf) >= 1e-4 * step]  # the rest is rounding
+            merged[0].append(clock)
+            for k, (t, x) in enumerate([(slow, poses.poses), (fast, velocities.velocities)], 1):
+                places = np.searchsorted(clock, t, side="right") - 1
+                merged[k].append(among(np.isin(np.arange(len(clock)), places), x[j]))
+        return Trajectories(poses.group, merged[0], poses=merged[1], velocities=merged[2])
 
     def __add__(self, other: "Trajectories") -> "Trajectories":
         return Trajectories.join([self, other])
@@ -158,9 +202,20 @@ class Trajectories:
         return parts
 
     def _series(self) -> list[str]:
-        names = ("times", "poses", "velocities", "momenta")
+        names = ("times", "poses", "velocities", "momenta", "measured")
         return [name for name in names if getattr(self, name) is not None]
 
 
-def require_trajectories(data: Any) -> None:
+def require_trajectories(data: Any, *, holes: bool = False) -> None:
     require_kind("The data", data, Trajectories, "llpnn.Trajectories(group, times, velocities=...)")
+    for j in [] if holes else missing(data)[:1]:
+        raise ValueError(
+            f"Trajectory {j} has missing samples (NaN), which this call cannot use. "
+            "Select the samples that are whole."
+        )
+
+
+def missing(data: Trajectories) -> list[int]:
+    """The trajectories that hold NaN."""
+    series = [x for x in (data.poses, data.velocities) if x is not None]
+    return [j for j in range(len(data)) if any(np.isnan(x[j]).any() for x in series)]

@@ -29,8 +29,10 @@ def as_matrices(group: Group, poses: Any) -> Any:
     return poses
 
 
-def as_series(name: str, values: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
-    """One finite array of shape (time, *shape) for each trajectory."""
+def as_series(
+    name: str, values: Any, shape: tuple[int, ...], *, holes: bool = False
+) -> list[np.ndarray]:
+    """One finite array of shape (time, *shape) for each trajectory. With `holes`, NaN may stand."""
     expected = ", ".join(["trajectory", "time", *map(str, shape)])
     try:
         first = values[0] if isinstance(values, list | tuple) else np.asarray(values)[0]
@@ -46,13 +48,25 @@ def as_series(name: str, values: Any, shape: tuple[int, ...]) -> list[np.ndarray
             raise ValueError(
                 f"{name} must have shape ({expected}), but trajectory {j} has shape {array.shape}."
             )
-        finite = np.isfinite(array).reshape(len(array), -1).all(axis=1)
+        finite = (~np.isinf(array) if holes else np.isfinite(array)).reshape(len(array), -1).all(1)
         if not finite.all():
             raise ValueError(
-                f"{name} has NaN or infinity in trajectory {j}, sample {finite.argmin()}. "
-                "Remove that sample, or cut the trajectory there."
+                f"{name} has {'' if holes else 'NaN or '}infinity in trajectory {j}, sample "
+                f"{finite.argmin()}. Remove that sample, or cut the trajectory there."
             )
     return series
+
+
+def present(samples: np.ndarray) -> np.ndarray:
+    """Which samples of an array (time, ...) hold no NaN."""
+    return ~np.isnan(samples).any(axis=tuple(range(1, samples.ndim)))
+
+
+def among(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`values` at the places where `mask` is True, and NaN at the others."""
+    result = np.full((len(mask), *values.shape[1:]), np.nan)
+    result[mask] = values
+    return result
 
 
 def as_times(times: Any, count: int) -> list[np.ndarray]:
@@ -87,10 +101,13 @@ def check_no_gap(times: np.ndarray, trajectory: int) -> None:
 
 
 def project_poses(group: Group, poses: Pose, trajectory: int) -> Pose:
-    projected, defect = group.project(poses)
-    if defect.max() > POSE_TOLERANCE:
+    if not (seen := present(poses)).any():
+        return poses
+    projected, defect = (among(seen, np.asarray(part)) for part in group.project(poses[seen]))
+    if np.nanmax(defect) > POSE_TOLERANCE:
         raise ValueError(
-            f"The pose in trajectory {trajectory}, sample {defect.argmax()}, is not in {group!r}. "
-            "Poses are matrices from body to world: check for a scale, a reflection or a transpose."
+            f"The pose in trajectory {trajectory}, sample {np.nanargmax(defect)}, is not in "
+            f"{group!r}. Poses are matrices from body to world: check for a scale, a reflection or "
+            "a transpose."
         )
     return projected

@@ -137,6 +137,11 @@ class Group(Storable, ABC):
         squares = xp.einsum("...i,cij,...j->...c", momentum, quadratic, momentum)
         return xp.concatenate([xp.tensordot(momentum, linear.T, 1), squares], axis=-1)
 
+    def turning(self, velocity: Vector) -> Float[np.ndarray, "*batch"]:
+        """The size of a velocity by the Killing form: for a rigid motion, radians per unit time."""
+        killing = np.einsum("iab,jba->ij", *[self.structure_constants] * 2, optimize=True)
+        return np.sqrt(np.abs(np.sum(velocity @ killing * velocity, axis=-1)) / 2)
+
     def random(self, rng: np.random.Generator, count: int) -> Pose:
         """Random poses, to start simulated trajectories from."""
         return self.exp(

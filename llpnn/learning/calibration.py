@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from llpnn.data.sensor import Sensor
 from llpnn.data.trajectories import Trajectories
 from llpnn.learning.forecast import Schedule
 from llpnn.learning.model import Model
@@ -26,7 +27,8 @@ def calibrate(model: Model, data: Trajectories) -> Model:
         return model
     windows = data.select([(j, slice(half)) for j, half in halves])
     futures = data.select([(j, slice(half, None, 1 + half // 100)) for j, half in halves])
-    forecast = model.forecast(windows, futures.times, warn=False)
+    ideal = replace(model, sensor=Sensor.ideal(data.group))  # the data is corrected already
+    forecast = ideal.forecast(windows, futures.times, warn=False)
 
     law, noise, schedule = (
         model.law,
@@ -34,11 +36,12 @@ def calibrate(model: Model, data: Trajectories) -> Model:
         Schedule.of(model.group, windows, futures.times),
     )
     samples = Samples.of(windows, law, noise.speeds, 512)
-    reach = schedule.trim(
-        ages(noise, samples, schedule.elapsed) * error_scales(law, noise, samples)
-    )
+    # Beyond the length of the trials nothing is known, so there the error is taken to accelerate.
+    age, duration = ages(noise, samples, schedule.elapsed), np.mean([np.ptp(t) for t in data.times])
+    reach = schedule.trim(age * (1 + age / duration) * error_scales(law, noise, samples))
     ours, seen, reach = map(np.concatenate, (forecast.velocities, futures.velocities, reach))
     misses = np.nan_to_num(ours - seen, nan=noise.speeds.max())
     beyond = np.sqrt(np.maximum((misses / Z_90) ** 2 - model.noise.velocity**2, 0))
     growth = float(np.quantile(beyond[reach > 0] / reach[reach > 0], 0.9))
-    return replace(model, uncertainty=replace(model.uncertainty, growth=growth))
+    uncertainty = replace(model.uncertainty, growth=growth, bend=growth / duration)
+    return replace(model, uncertainty=uncertainty)

@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from llpnn.data.trajectories import Trajectories
+from llpnn.geometry import SE3, SO3
 from llpnn.learning import jacobian
 from llpnn.learning.candidates import Family, architectures
 from llpnn.learning.directions import describe
+from llpnn.learning.inertia import average_inertia
 from llpnn.learning.levenberg_marquardt import Point
 from llpnn.learning.recipe import Recipe
 from llpnn.learning.report import Report
@@ -18,6 +21,7 @@ from llpnn.mechanics import Hamiltonian
 # A tossed racquet loses 15% of its momentum and is worth fitting. Air cannot add any.
 MOST_UNEXPLAINED = 0.45
 MOST_LOSS, MOST_GAIN = 0.5, 0.1
+DRIVEN = 0.05  # unexplained: more than an uncalibrated gyroscope leaves
 
 
 def diagnose(trial: Task, chosen: Candidate, whole: Task, final: Candidate) -> Report:
@@ -87,7 +91,7 @@ def _momentum_loss(candidate: Candidate, errors: np.ndarray, speeds: np.ndarray)
 def breach(report: Report) -> str:
     """How the fit breaks the conservation law; empty if it does so mildly or not at all."""
     if report.unexplained > MOST_UNEXPLAINED:
-        return f"no law explains {report.unexplained:.0%} of the velocity's variation"
+        return f"the best law's error is {report.unexplained:.2g} times the velocity's variation"
     if report.momentum_loss < -MOST_GAIN:
         return f"the momentum grows by {-report.momentum_loss:.0%} along a trajectory"
     if report.momentum_loss > MOST_LOSS:
@@ -115,8 +119,7 @@ def check_conservation(
     if not (finding := breach(report)):
         return
     # Without a network nothing learns how the law varies with speed. Each trajectory may obey it.
-    smallest = architectures("hamiltonian", len(best.law.active), None, None)[0]
-    too_few = len(task.data) > 1 and not supports(trial, with_network(best, family, smallest, 0))
+    too_few = len(task.data) > 1 and not _could_learn(trial, family, best)
     if too_few and all(_obeys_alone(task.on(one), family) for one in task.data):
         return
     friction = "" if family.torques else "strong friction (try drag=True); "
@@ -153,24 +156,78 @@ def check_legendre(task: Task, family: Family, best: Candidate, *, selected: boo
         )
 
 
+def check_undriven(trial: Task, family: Family, best: Candidate, report: Report) -> None:
+    """Air takes energy out in step with its torque. A large torque that does not is a motor's.
+
+    Only a body is judged so, and only if its data could have taught a network another energy.
+    """
+    plain = report.unexplained > DRIVEN and report.residual > 3 * report.noise
+    if not (plain and isinstance(best.law.group, SO3) and _could_learn(trial, family, best)):
+        return
+    if _energy_loss(best) < report.unexplained / 5:
+        raise ValueError(
+            "The data does not conserve momentum as a free body must, and air cannot be the cause, "
+            "since the body hardly slows. Likely causes: a motor or a wheel inside it, gravity on "
+            "a pivot, a loose part, or trajectories from different bodies. To see the best fit all "
+            "the same, pass check=False."
+        )
+
+
+def _could_learn(trial: Task, family: Family, best: Candidate) -> bool:
+    smallest = architectures("hamiltonian", len(best.law.active), None, None)[0]
+    return supports(trial, with_network(best, family, smallest, 0))
+
+
+def _energy_loss(best: Candidate) -> float:
+    """The share of its kinetic energy that the typical trajectory loses."""
+    samples = best.evidence.samples
+    ends, inertia = (
+        samples.path.velocities[:, [0, -1]],
+        average_inertia(best.law, samples, best.constants)[0],
+    )
+    first, last = np.sum(ends @ inertia * ends, axis=2).T
+    return float(np.median(1 - last / (first + 1e-300)))
+
+
+def check_drag(best: Candidate, report: Report) -> None:
+    """A body's inertia is positive. And a drag that rules the motion must be right to reveal it."""
+    law, samples = best.law, best.evidence.samples
+    if not (len(law.torques) and isinstance(law.group, SO3 | SE3)):
+        return
+    if np.linalg.eigvalsh(average_inertia(law, samples, best.constants)[0])[0] < 0:
+        finding = "the best fit has a negative moment of inertia"
+    elif (
+        1 - _energy_loss(best) < (1 - MOST_LOSS) ** 2
+        and report.residual > DRIVEN + 3 * report.noise
+    ):
+        finding = f"it takes most of the energy, and the best fit misses by {report.residual:.0%}"
+    else:
+        return
+    raise ValueError(
+        f"No rigid body moves like this under a drag that depends on its spin alone: {finding}. "
+        "Likely causes: a motor, or a drag that changes, as it does on a falling body. Record a "
+        "freer tumble, or more of them. To see the best fit all the same, pass check=False."
+    )
+
+
 def notes(
-    family: Family, report: Report, trajectories: int, inertia_error: float
+    family: Family, report: Report, data: Trajectories, inertia_error: float, widened: bool
 ) -> tuple[str, ...]:
     """What a reader of the model should know before trusting it."""
     found = []
-    if report.momentum_loss > 0:
+    if report.momentum_loss > 0 and widened:
         advice = "" if family.torques else " Fit with drag=True to model the loss."
         found.append(
             f"About {report.momentum_loss:.0%} of the momentum is lost along a trajectory, which "
             f"this law leaves out. The error bands are wider for it.{advice}"
         )
-    elif report.unexplained > 0.02:
+    elif widened:
         found.append(
-            f"The law leaves {report.unexplained:.0%} of the velocity's variation unexplained, "
-            "beyond the noise. The error bands are wider for it."
+            "The law leaves some of the motion unexplained, beyond white noise: a force, a change "
+            "in the body, or a sensor's filter. The error bands are wider for it."
         )
     passive = family.directions.passive
-    if trajectories == 1 and len(passive):
+    if len(data) == 1 and len(passive):
         found.append(
             f"{', '.join(describe(family.group, passive))} stayed constant, but one trajectory "
             "cannot tell a passive direction from a conserved one, as in a symmetric top. The "

@@ -1,5 +1,6 @@
 """From trajectories to a model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,28 +11,34 @@ from flax import nnx
 from llpnn.arguments import require_choice, require_count, require_kind
 from llpnn.data.clipping import check_not_clipped
 from llpnn.data.consistency import check_consistent
-from llpnn.data.noise import estimate_noise
+from llpnn.data.holes import complete
+from llpnn.data.noise import Noise, estimate_noise
+from llpnn.data.sensor import Sensor
 from llpnn.data.trajectories import Trajectories, require_trajectories
-from llpnn.learning import jacobian, weights
-from llpnn.learning.calibration import calibrate
-from llpnn.learning.candidates import FORMS, Family, describe_energy, faint_drag
-from llpnn.learning.diagnosis import check_conservation, check_legendre, diagnose, notes
-from llpnn.learning.directions import Directions, find_directions, free_offsets
-from llpnn.learning.extent import Extent
-from llpnn.learning.inertia import find_rest
+from llpnn.learning import weights
+from llpnn.learning.assembly import Fitted, assemble
+from llpnn.learning.candidates import FORMS, Family, faint_drag
+from llpnn.learning.diagnosis import (
+    check_conservation,
+    check_drag,
+    check_legendre,
+    check_undriven,
+    diagnose,
+)
+from llpnn.learning.directions import Directions, find_directions
+from llpnn.learning.kinematics import find_sensor
 from llpnn.learning.likelihood import NoiseModel
 from llpnn.learning.model import Model
 from llpnn.learning.paper import train_one_network
 from llpnn.learning.recipe import Recipe, choose_recipe
-from llpnn.learning.report import Report
+from llpnn.learning.refinement import refine
 from llpnn.learning.samples import pieces
 from llpnn.learning.selection import hold_out, own_start, select
-from llpnn.learning.training import EXACT, NETWORK, Candidate, Task
-from llpnn.learning.uncertainty import Uncertainty
+from llpnn.learning.training import NETWORK, Task
 from llpnn.mechanics.own import OwnNetwork
 from llpnn.parallel import single_threaded_blas
 
-LEAST_WALK = 0.002  # unexplained. Less is a network's own error, and no sign of a torque
+ROUNDS = 3  # of training, if rates alone turn out to have a bias
 
 
 def fit(
@@ -41,6 +48,7 @@ def fit(
     recipe: str = "default",
     network: nnx.Module | None = None,
     drag: bool = False,
+    sensor: bool | None = None,
     seed: int = 0,
     check: bool = True,
     widths: tuple[int, ...] | None = None,
@@ -61,6 +69,8 @@ def fit(
         network: your own `nnx.Module` for h, or for ℓ: from one momentum, or one velocity, to a
             number. Passive components reach it as zeros. A copy is trained, `model.network`.
         drag: adds a torque that can only take energy out.
+        sensor: by default the faults of the velocity sensor that the data shows are learned, and
+            given in `model.sensor`. True fits all that it can determine; False trusts the sensor.
         seed: draws the first weights, and the errors behind the bands.
         check: refuses data that is clipped, contradicts itself or breaks the conservation law.
         widths: the hidden layers of a perceptron, which is then used whatever held-out data says;
@@ -82,56 +92,94 @@ def fit(
         learning_rate=learning_rate,
         integrator=integrator,
     )
-    require_trajectories(data)
+    require_trajectories(data, holes=True)
     require_count("seed", seed, least=0)
+    require_choice("sensor", sensor, (None, True, False))
+    if sensor and (chosen.literal or chosen.optimiser == "adam" or data.derived == "velocities"):
+        raise ValueError(
+            "sensor=True would have no effect: it needs measured velocities, and the default "
+            "recipe and optimiser. Leave it out."
+        )
+    data = complete(data, spikes=not chosen.literal)
     if check:
         check_not_clipped(data)
-        check_consistent(data)
     with single_threaded_blas():
-        whole, directions = _task(data, chosen)
-        family = Family(data.group, directions, (faint_drag,) if drag else ())
-        own = None if network is None else _own(network, directions)
-        adam = chosen.optimiser == "adam"
-        trial = whole if adam else whole.on(*hold_out(whole.data, directions))
-        selected = own is None and not (
-            chosen.literal or adam or chosen.widths or chosen.activation
-        )
-
-        if chosen.literal or adam:
-            final, scale_change = train_one_network(trial, family, method, chosen, seed, own)
-            report = replace(diagnose(trial, final, trial, final), scale_change=scale_change)
-            whole = trial
-        else:
-            if own is None:
-                best = select(trial, family, method, chosen, seed)
-            else:
-                start = own_start(trial, family, method, own)
-                best = trial.train(start.law, start.constants, NETWORK)
-            if check and method == "lagrangian":
-                check_legendre(trial, family, best, selected=selected)
-            final = whole.resume(best)  # the choices are made, so held-out trajectories may teach
-            report = diagnose(trial, best, whole, final)
+        noise, faults = estimate_noise(data), Sensor.ideal(data.group)
+        if sensor is not False and not chosen.literal:
+            faults = find_sensor(data, noise, every=bool(sensor))
+        seek_bias = sensor is not False and data.derived == "poses"
+        faults = replace(faults, found=("bias",)) if sensor and seek_bias else faults
+        for round_ in range(ROUNDS):
+            corrected = faults.correct(data)
+            if check:
+                check_consistent(corrected)
+            fitted, refuse = _train(corrected, noise, method, chosen, network, drag, seed)
+            trial = None
+            if _is_worth_refining(fitted, chosen, seek_bias):
+                trial = refine(corrected, fitted.best, faults, seek_bias=seek_bias)
+            # Poses that were integrated from biased rates may have led to the wrong law.
+            if not (trial and seek_bias and round_ + 1 < ROUNDS):
+                break
+            found = trial.covariance()[1]
+            if found.same_bias(faults):
+                break
+            faults = found
         if check:
-            check_conservation(
-                trial, whole, family, final, report, selected=selected or widths == ()
-            )
-
-        # What is left beyond the noise is taken for a torque that the law lacks.
-        imperfect = whole.size(final) > max(10 * EXACT, 1.5 * whole.noise_size(final))
-        if imperfect and report.unexplained > LEAST_WALK and not (chosen.literal or adam):
-            whole = replace(whole, walk=True)
-            final = whole.resume(final, reweigh=True)
-        model = _assemble(whole, family, final, method, chosen, report, seed, len(data))
-        # Poses integrated from noisy rates drift, which white noise does not account for.
-        drifting = data.derived == "poses" and whole.size(final) > 10 * EXACT
-        if (whole.walk or drifting or (imperfect and adam)) and not chosen.literal:
-            held_out_first = np.argsort(trial.trains[-len(whole.data) :], kind="stable")
-            model = calibrate(model, whole.data[held_out_first])
-        return model
+            refuse()
+        return assemble(fitted, trial, faults, method, chosen, seed)
 
 
-def _task(data: Trajectories, recipe: Recipe) -> tuple[Task, Directions]:
-    noise = estimate_noise(data)
+def _train(
+    data: Trajectories,
+    noise: Noise,
+    method: str,
+    recipe: Recipe,
+    network: nnx.Module | None,
+    drag: bool,
+    seed: int,
+) -> tuple[Fitted, Callable[[], None]]:
+    """The law that the balance law gives, and a call that raises if the data does not obey it."""
+    whole, directions = _task(data, noise, recipe)
+    family = Family(data.group, directions, (faint_drag,) if drag else ())
+    own = None if network is None else _own(network, directions)
+    one_network = recipe.literal or recipe.optimiser == "adam"
+    trial = whole if recipe.optimiser == "adam" else whole.on(*hold_out(whole.data, directions))
+    selected = own is None and not (one_network or recipe.widths or recipe.activation)
+    if one_network:
+        best, scale_change = train_one_network(trial, family, method, recipe, seed, own)
+        whole, final = trial, best
+    else:
+        if own is None:
+            best = select(trial, family, method, recipe, seed)
+        else:
+            start = own_start(trial, family, method, own)
+            best = trial.train(start.law, start.constants, NETWORK)
+        # The choices are made, so held-out trajectories may teach.
+        final, scale_change = whole.resume(best), 1.0
+    report = replace(diagnose(trial, best, whole, final), scale_change=scale_change)
+
+    def refuse() -> None:
+        if method == "lagrangian" and not one_network:
+            check_legendre(trial, family, best, selected=selected)
+        check_conservation(trial, whole, family, final, report, selected=selected)
+        check_drag(final, report)
+        if selected:
+            check_undriven(trial, family, final, report)
+
+    return Fitted(whole, family, final, report, ~trial.trains[-len(whole.data) :]), refuse
+
+
+def _is_worth_refining(fitted: Fitted, recipe: Recipe, seek_bias: bool) -> bool:
+    """Rollouts help against noise, and they alone show a bias in rates that have no poses."""
+    if recipe.literal or recipe.optimiser == "adam" or fitted.exact:
+        return False
+    return seek_bias or bool(
+        fitted.task.noise.instruments.velocity.any()
+        and fitted.report.noise > fitted.report.residual / 10
+    )
+
+
+def _task(data: Trajectories, noise: Noise, recipe: Recipe) -> tuple[Task, Directions]:
     directions = find_directions(data, noise)
     cut = data if recipe.literal else data.select(pieces(data))
     size, dim = len(directions.active), data.group.dim
@@ -160,48 +208,3 @@ def _own(network: Any, directions: Directions) -> OwnNetwork:
     if not len(weights.flat(own)):
         raise ValueError("The network has nothing to learn. Wrap its constants in nnx.Param.")
     return own
-
-
-def _assemble(
-    task: Task,
-    family: Family,
-    final: Candidate,
-    method: str,
-    recipe: Recipe,
-    report: Report,
-    seed: int,
-    trajectories: int,
-) -> Model:
-    law, noise = final.law, final.evidence.noise
-    extent, uncertainty = Extent.of(task, final), Uncertainty.of(task, final, seed)
-    rest = find_rest(law, extent.inertia, extent.offset, uncertainty.weight_draws)
-    inertia, offset, at_rest = extent.inertia, extent.offset, False
-    if rest is not None:
-        momenta = jacobian.momenta(law, final.evidence.samples, final.constants)
-        distances = extent.distance(momenta - rest.momentum)[final.evidence.samples.used]
-        near = distances.min() < np.median(distances) / 2 or task.size(final) < 100 * EXACT
-        constant = np.allclose(rest.inertia, inertia, rtol=0, atol=1e-9 * np.abs(inertia).max())
-        if at_rest := bool(constant or (near and rest.inertia_error < 0.05)):
-            physical = free_offsets(law.group, family.directions)
-            inertia, offset = rest.inertia, rest.momentum @ physical.T @ physical
-            scale = np.abs(law.active) @ extent.momentum_spread
-            if (
-                np.abs(offset) < 4 * rest.momentum_error + (1e-6 + report.unexplained) * scale
-            ).all():
-                offset = 0 * offset
-    doubt = rest.inertia_error if rest and at_rest else 0.0
-    return Model(
-        law,
-        method,
-        describe_energy(law.energy, method),
-        family.directions,
-        inertia,
-        offset,
-        at_rest,
-        replace(report, notes=notes(family, report, trajectories, doubt)),
-        through_dynamics=noise.process_noise is None and not recipe.literal,
-        recipe=recipe,
-        noise_model=noise,
-        extent=extent,
-        uncertainty=uncertainty,
-    )

@@ -80,6 +80,12 @@ class Forecast(Trajectories):
         return f"Forecast({len(self)} on {self.group!r}, times {first:.6g} to {last:.6g}{note})"
 
 
+def check_kind(group: Group, window: Trajectories) -> None:
+    require_kind("The window", window, Trajectories, "data[:, :50]")
+    if window.group != group:
+        raise ValueError(f"The model is on {group!r}, but the window is on {window.group!r}.")
+
+
 @dataclass(frozen=True)
 class Schedule:
     """Requested times, and the time from each window's end to them, padded to one length."""
@@ -89,9 +95,7 @@ class Schedule:
 
     @staticmethod
     def of(group: Group, window: Trajectories, times: Any) -> "Schedule":
-        require_kind("The window", window, Trajectories, "data[:, :50]")
-        if window.group != group:
-            raise ValueError(f"The model is on {group!r}, but the window is on {window.group!r}.")
+        check_kind(group, window)
         for j, (clock, velocities) in enumerate(zip(window.times, window.velocities, strict=True)):
             check_increasing(clock, j)  # a forecast need not be in order, or finite
             if not np.isfinite(velocities).all():

@@ -50,6 +50,11 @@ def compliances(law: LLPNN, samples: Samples, constants: Constants) -> Complianc
     return compliance(law, momenta(law, samples, constants), samples.path.velocities)
 
 
+def torques(law: LLPNN, velocities: np.ndarray, *, slopes: bool = False) -> np.ndarray:
+    """F, or with `slopes` ∂F/∂ξ."""
+    return tiles.each(_by_velocity if slopes else total_torque, law.torques, velocities)
+
+
 def by_constant(samples: Samples, compliances: Compliance) -> Jacobian:
     """The derivative of `residuals` by each trajectory's own Noether constant."""
     return samples.rows(samples.whitening @ compliances @ samples.path.coadjoint)
@@ -72,6 +77,10 @@ def by_weights(
 
 def _by_momentum(energy: Any, momentum: Array, velocity: Array) -> Array:
     return jax.jacfwd(velocity_miss, argnums=1)(energy, momentum, velocity)
+
+
+def _by_velocity(torques: Any, velocity: Array) -> Array:
+    return jax.jacfwd(total_torque, argnums=1)(torques, velocity)
 
 
 def _by_energy(energy: Any, momentum: Array, velocity: Array, whitening: Array) -> Array:

@@ -36,6 +36,12 @@ class NoiseModel(Storable, kind="NoiseModel"):
     process_noise: Vector | None = None  # of each component of μ, per root of time, at usual speed
     memory: float = np.inf  # how files of format 1 give process noise: the age at which data fades
 
+    def is_white(self, law: LLPNN) -> bool:
+        """Whether the instruments' noise exceeds the law's own error."""
+        return bool(
+            np.sum((law.active * self.instruments.velocity) ** 2) > np.trace(self.law_error)
+        )
+
     def from_instruments(
         self, law: LLPNN, samples: Samples, constants: Constants, compliances: jacobian.Compliance
     ) -> Covariances:

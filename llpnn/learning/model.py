@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -14,7 +14,9 @@ from jaxtyping import Array, Float
 from llpnn import mechanics
 from llpnn.arguments import require_choice
 from llpnn.data.consistency import check_consistent
+from llpnn.data.holes import complete
 from llpnn.data.noise import Noise
+from llpnn.data.sensor import Sensor
 from llpnn.data.trajectories import Series, Trajectories, pack
 from llpnn.data.validate import as_matrices
 from llpnn.geometry.group import Group, namespace
@@ -22,7 +24,7 @@ from llpnn.geometry.integrate import integrate
 from llpnn.learning import tiles
 from llpnn.learning.directions import Directions, describe
 from llpnn.learning.extent import MARGIN, Extent
-from llpnn.learning.forecast import Forecast, Schedule
+from llpnn.learning.forecast import Forecast, Schedule, check_kind
 from llpnn.learning.inertia import Active, Matrix, align
 from llpnn.learning.likelihood import NoiseModel
 from llpnn.learning.observability import Observability, check_window, observability
@@ -52,6 +54,8 @@ class Model(Storable, kind="Model"):
             the average over the training data.
         offset: near there, μ ≈ inertia ξ + offset. At rest it is the momentum of a wheel inside.
         report: how the fit went.
+        sensor: the faults of the velocity sensor. A window is corrected for them, so a forecast is
+            of the body itself.
         through_dynamics: whether a noisy window is by default refined by a rollout.
     """
 
@@ -68,6 +72,11 @@ class Model(Storable, kind="Model"):
     noise_model: NoiseModel
     extent: Extent
     uncertainty: Uncertainty
+    sensor: Sensor = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.sensor is None:  # a file may hold none
+            object.__setattr__(self, "sensor", Sensor.ideal(self.group))
 
     @property
     def group(self) -> Group:
@@ -104,8 +113,9 @@ class Model(Storable, kind="Model"):
         `times` are on the window's clock: one vector, or one for each trajectory. `estimator` may
         force "noether" (least squares on equation (24) or (33)) or "dynamics" (a rollout through
         the window). `integrator` replaces the recipe's. With `warn`, a forecast that leaves the
-        range of the training data gives a warning.
+        range of the training data gives a warning, and so does a window that the law misses.
         """
+        window = self._corrected(window)
         law, step, schedule = self.law, self.extent.step, Schedule.of(self.group, window, times)
         if (farthest := np.abs(schedule.elapsed).max()) > MAX_HORIZON * step:
             raise ValueError(
@@ -137,6 +147,12 @@ class Model(Storable, kind="Model"):
                 "as fast and as varied.",
                 stacklevel=2,
             )
+        if warn and (strange := np.flatnonzero(fit.strange & ~outside).tolist()):
+            warnings.warn(
+                f"The law does not fit windows {strange}: they may be of another body, or feel a "
+                "force that the training data did not. Their error bands are wider for it.",
+                stacklevel=2,
+            )
         poses, velocities, momenta = map(schedule.trim, states)
         clocks = pack(schedule.times)
         return Forecast(self.group, clocks, poses, velocities, momenta, outside, deviation)
@@ -159,7 +175,7 @@ class Model(Storable, kind="Model"):
 
     def observability(self, window: Trajectories, *, estimator: str = "auto") -> Observability:
         """How well each window determines each direction of the momentum, given its noise."""
-        Schedule.of(self.group, window, 0.0)
+        window = self._corrected(window)
         with single_threaded_blas():
             return observability(self._estimate(window, estimator).best, self.group.dim)
 
@@ -207,13 +223,17 @@ class Model(Storable, kind="Model"):
         tiny = 3 * self.uncertainty.drift_error.max()
         constants = zip(describe(group, passive), passive @ self.directions.drift, strict=True)
         where = "at rest" if self.at_rest else "averaged over the training data"
-        wheel = ", ".join(f"{x:.3g}" for x in self.offset @ active + 0.0)
+        wheel_momentum = self.offset @ active
+        wheel_momentum[np.abs(wheel_momentum) <= 1e-6 * np.abs(wheel_momentum).max()] = 0
+        wheel = ", ".join(f"{x:.3g}" for x in wheel_momentum)
         terms = "".join(f", with {type(torque).__name__.lower()}" for torque in self.law.torques)
         entries = [
             ("active", ", ".join(describe(group, active))),
             ("passive", ", ".join(f"{n} = {x * (abs(x) > tiny) + 0:.4g}" for n, x in constants)),
             ("moments", " : ".join(f"{x:.3g}" for x in self.moments) + f", {where}"),
         ]
+        if self.sensor.found:
+            entries.append(("sensor", repr(self.sensor)))
         if self.at_rest and self.offset.any():
             entries.append(("wheel", f"a constant momentum ({wheel}), on the scale of `inertia`"))
         lines = [
@@ -222,13 +242,21 @@ class Model(Storable, kind="Model"):
         title = f"{self.method.capitalize()} LLPNN on {group!r}: {self.architecture}{terms}"
         return "\n  ".join([title, *lines])
 
+    def _corrected(self, window: Trajectories) -> Trajectories:
+        """The window without its holes, its spikes and the sensor's faults."""
+        check_kind(self.group, window)
+        if isinstance(window, Forecast):
+            return window
+        window = complete(window, spikes=not self.recipe.literal)
+        return replace(self.sensor, biases=None).correct(window)
+
     def _estimate(self, window: Trajectories, estimator: str) -> Estimate:
         require_choice("estimator", estimator, ESTIMATORS)
         if estimator == "auto" and not self.through_dynamics:
             estimator = "noether"
-        weighted = not self.recipe.literal
+        known = self.law, self.noise_model, self.extent
         return estimate(
-            self.law, self.noise_model, self.extent, window, estimator, weighted=weighted
+            *known, window, estimator, self.sensor.bias_spread, weighted=not self.recipe.literal
         )
 
     def _at(self, function: Callable[..., Array], vectors: Any) -> Any:

@@ -1,17 +1,20 @@
 """Trajectories laid out for least squares: a path for the balance law, and its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
+from llpnn.data.holes import measured_samples
 from llpnn.data.trajectories import Trajectories
 from llpnn.mechanics import LLPNN, Path
 
 MOST_SAMPLES = 2000  # of one piece, which still leaves them under 0.03 radians apart
+LONG = 5  # pieces, over which a law that fits each of them is rolled out
 Whitening = Float[np.ndarray, "trajectory sample active active"]
 Columns = Float[np.ndarray, "trajectory sample active column"]
 
@@ -23,6 +26,7 @@ class Samples:
 
     path: Path
     elapsed: Float[np.ndarray, "trajectory sample"]  # since the last sample, so never positive
+    measured: Bool[np.ndarray, "trajectory sample 2"]  # the pose and the velocity
     velocity_error: Float[np.ndarray, "trajectory dim"]  # of velocities derived from poses
     pace: Float[np.ndarray, " trajectory"]  # its RMS velocity, over that of the training data
     whitening: Whitening
@@ -31,20 +35,25 @@ class Samples:
     @staticmethod
     def of(data: Trajectories, law: LLPNN, speeds: np.ndarray, most: int) -> "Samples":
         """At most `most` samples of each trajectory, evenly spread, the first and last included."""
-        lengths = np.array([len(clock) for clock in data.times])
-        nodes = _spread(lengths, MOST_SAMPLES if len(law.torques) else most)
-        times, poses, velocities = (
+        measured = measured_samples(data)
+        nodes = _spread(measured, MOST_SAMPLES if len(law.torques) else most)
+        times, poses, velocities, seen = (
             np.stack([array[pick] for array, pick in zip(series, nodes, strict=True)])
-            for series in (data.times, data.poses, data.velocities)
+            for series in (data.times, data.poses, data.velocities, measured)
         )
-        times, picks = times - times[:, -1:], _spread(np.minimum(lengths, nodes.shape[1]), most)
+        times, counts = times - times[:, -1:], 1 + np.sum(np.diff(nodes) > 0, axis=1)
+        picks = _spread([mask[:count] for mask, count in zip(seen, counts, strict=True)], most)
         path = Path.of(law, times, poses, velocities, picks)
         used = path.used[..., None]
         pace = np.sqrt(np.mean((path.velocities / speeds) ** 2, axis=(1, 2), where=used))
         # Until the errors are known, expect them to grow with a trajectory's speed.
         whitening = (used / np.sqrt(0.3 + 0.7 * pace[:, None, None] ** 2))[..., None] / speeds
         elapsed = np.take_along_axis(times, picks, axis=1)
-        return Samples(path, elapsed, data.velocity_error, pace, whitening * np.eye(len(speeds)))
+        seen, whitening = (
+            np.take_along_axis(seen, picks[..., None], 1),
+            whitening * np.eye(len(speeds)),
+        )
+        return Samples(path, elapsed, seen, data.velocity_error, pace, whitening)
 
     @property
     def used(self) -> np.ndarray:
@@ -70,28 +79,40 @@ class Samples:
         return whitened.reshape(len(self), -1, whitened.shape[-1])
 
 
-def pieces(data: Trajectories) -> list[tuple[int, slice]]:
+def pieces(data: Trajectories, join: int = 1) -> list[tuple[int, slice]]:
     """Where to cut long trajectories: into stretches of at least 150 samples and 30 radians.
 
     Each stretch gets a Noether constant of its own. That gives one long recording something to hold
-    out, and stops the drift of poses that were integrated from rates from adding up.
+    out, and stops the drift of poses that were integrated from rates from adding up. Up to
+    `join` stretches in a row are joined again.
     """
     if max(map(len, data.times)) < 300:
         return [(j, slice(None)) for j in range(len(data))]
-    constants = data.group.structure_constants
-    killing = np.einsum("iab,jba->ij", constants, constants, optimize=True)
     cuts = []
     for j, (times, velocities) in enumerate(zip(data.times, data.velocities, strict=True)):
-        turning = np.sqrt(np.abs(np.sum(velocities @ killing * velocities, axis=1)) / 2)
+        turning = data.group.turning(velocities)
         count = min(len(times) / 150, turning.mean() * (times[-1] - times[0]) / 30)
         ends = np.linspace(0, len(times), max(1, int(count)) + 1).astype(int)
+        ends = np.union1d(0, ends[::-join])
         cuts += [(j, slice(first, last)) for first, last in pairwise(ends)]
     return cuts
 
 
-def _spread(lengths: np.ndarray, most: int) -> np.ndarray:
-    """Evenly spread indices into each length. A short one repeats its last."""
-    slots = np.arange(min(most, lengths.max()))
-    counts = np.minimum(lengths, len(slots))[:, None]
-    shares = np.minimum(slots / np.maximum(counts - 1, 1), 1)
-    return (shares * (lengths[:, None] - 1)).round().astype(int)
+def _spread(measured: Sequence[np.ndarray], most: int) -> np.ndarray:
+    """Evenly spread indices into each trajectory. A short one repeats its last."""
+
+    def even(length: int, count: int) -> np.ndarray:
+        return np.linspace(0, length - 1, min(length, count)).round().astype(int)
+
+    picks = []
+    for mask in measured:
+        if len(mask) <= most or (mask == mask[0]).all():
+            picks.append(even(len(mask), most))
+            continue
+        # A slow instrument would be passed over, so it gets up to half of the places.
+        slow, fast = sorted(map(np.flatnonzero, mask.T), key=len)
+        slow = slow[even(len(slow), most // 2)]
+        ends = np.union1d(slow, [0, len(mask) - 1])
+        picks.append(np.union1d(ends, fast[even(len(fast), most - len(slow))]))
+    slots = np.arange(max(map(len, picks)))
+    return np.stack([pick[np.minimum(slots, len(pick) - 1)] for pick in picks])

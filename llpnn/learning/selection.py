@@ -11,7 +11,7 @@ from llpnn.learning.directions import Directions, free_offsets
 from llpnn.learning.inertia import average_inertia
 from llpnn.learning.levenberg_marquardt import Mask, Point
 from llpnn.learning.recipe import Recipe
-from llpnn.learning.training import EXACT, NETWORK, QUADRATIC, Candidate, Task
+from llpnn.learning.training import FINE, NETWORK, QUADRATIC, Candidate, Task
 from llpnn.learning.warm_start import WarmStart, warm_start
 from llpnn.mechanics import LLPNN, Hamiltonian
 from llpnn.mechanics.own import OwnNetwork
@@ -52,8 +52,8 @@ def better(task: Task, simple: Candidate, richer: Candidate) -> Candidate:
 
 
 def explains_all(task: Task, candidate: Candidate) -> bool:
-    """Whether so little is left that no law could be `better`."""
-    return task.size(candidate) < max(EXACT, 1.04 * task.noise_size(candidate))
+    """Whether so little is left that no law could be `better`, or be worth the wait."""
+    return task.size(candidate) < max(FINE / 10, 1.04 * task.noise_size(candidate))
 
 
 def select(task: Task, family: Family, method: str, recipe: Recipe, seed: int) -> Candidate:

@@ -35,15 +35,16 @@ class Schedule:
     early_stopping: bool = False
     brake: float = 0.0
 
-    def stalled(self, record: np.ndarray) -> bool:
-        """Whether to stop, given the least residual so far at each step."""
+    def stalled(self, record: np.ndarray, count: int) -> bool:
+        """Whether to stop, given the least residual so far at each step, and the weights' count."""
+        brief = int(np.clip(2500 // count, 2, self.patience))  # many weights make each step dear
 
         def slower(steps: int, gain: float) -> bool:
             return len(record) > steps and record[-1] > (1 - gain) ** steps * record[-1 - steps]
 
         return (
             slower(self.patience, self.gain)
-            or (record[-1] < FINE and slower(self.patience, 5 * self.gain))
+            or (record[-1] < FINE and slower(brief, 8 * self.gain))
             or (record[-1] < EXACT and slower(2, 0.2))
             or record[-1] < EXACT / 100
         )
@@ -179,7 +180,7 @@ class Task:
                 training, _, watching = np.fmin.accumulate(history).T
                 best = point if history[-1, 2] == watching[-1] else best
                 bar.set_postfix_str(f"residual {watching[-1]:.1e}", refresh=False)
-                if schedule.stalled(np.sqrt(training * watching)):
+                if schedule.stalled(np.sqrt(training * watching), len(weights.flat(point.law))):
                     break
                 if len(history) > limit:
                     converged = False

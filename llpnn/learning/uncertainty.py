@@ -36,13 +36,11 @@ class Uncertainty(Storable, kind="Uncertainty"):
     weight_draws: Float[np.ndarray, "draw weights"]  # plausible errors of the weights
     drift_error: Vector  # the standard error of the passive velocities
     growth: float = 0.0  # per unit time, of the relative error that the law omits
+    bend: float = 0.0  # and per squared time
 
     @staticmethod
-    def of(task: Task, candidate: Candidate, seed: int) -> "Uncertainty":
-        law = candidate.law
-        point = Point.at(law, candidate.evidence.samples, candidate.constants)
-        normal = linearise(point, np.ones(len(point.constants), bool)).normal
-        normal /= max(1.0, float(np.median(point.misfits))) ** 2
+    def of(task: Task, law: LLPNN, normal: np.ndarray, seed: int) -> "Uncertainty":
+        """From the Gauss-Newton matrix of the weights."""
         # Weights are of order one, which bounds those that the data leaves free, such as the gauge.
         prior = max(1.0, 1e-11 * np.trace(normal))
         curvatures, axes = np.linalg.eigh(normal)
@@ -53,6 +51,13 @@ class Uncertainty(Storable, kind="Uncertainty"):
             noise / np.sqrt(np.abs(curvatures) + prior) @ axes.T,
             np.sqrt(variance) + 1e-10 * task.noise.speeds.max(),
         )
+
+
+def gauss_newton_matrix(candidate: Candidate) -> np.ndarray:
+    """Of the weights under the balance law, made smaller if the fit is worse than expected."""
+    point = Point.at(candidate.law, candidate.evidence.samples, candidate.constants)
+    normal = linearise(point, np.ones(len(point.constants), bool)).normal
+    return normal / max(1.0, float(np.median(point.misfits))) ** 2
 
 
 def velocity_deviation(
@@ -74,7 +79,8 @@ def velocity_deviation(
     (variance,) = follow(_spread_step, _variance, doubts, start, elapsed, control)
 
     scales = error_scales(law, noise, fit.samples)
-    omitted = max(uncertainty.growth, least_growth) * ages(noise, fit.samples, elapsed) * scales
+    age, bend = ages(noise, fit.samples, elapsed), np.maximum(uncertainty.bend, fit.bend)
+    omitted = (max(uncertainty.growth, least_growth) + bend[:, None, None] * age) * age * scales
     # Chaos makes a linearised error grow without end, but a velocity stays within its range.
     deviation = np.fmin(np.maximum(np.sqrt(variance), omitted), 1.5 * scales)
     return np.maximum(deviation, uncertainty.drift_error)
@@ -94,18 +100,17 @@ def error_scales(law: LLPNN, noise: NoiseModel, samples: Samples) -> np.ndarray:
 def _momentum_errors(
     law: LLPNN, fit: Estimate, draws: np.ndarray, rng: np.random.Generator
 ) -> Float[np.ndarray, "window draw dim"]:
-    """How each window's estimate would move with other noise, and under each draw of the weights."""
-    dim, count = law.group.dim, len(fit.samples)
+    """How each window's estimate would move with other noise, and with each draw of weights."""
     basis, inverse = factor(fit.best.jacobian)
-    noise = rng.normal(size=(DRAWS, *basis.shape[:2])) * fit.best.row_noise
-    noise *= np.maximum(fit.best.misfit, 1)[:, None]
-    from_noise = (inverse @ (basis.mT @ noise.transpose(1, 2, 0)))[:, :dim]
-
-    model = linearise(Point.at(law, fit.samples, fit.noether.unknowns), np.zeros(count, bool))
-    # The window's own factors include its prior, which holds what it cannot see.
-    basis, inverse = factor(fit.noether.jacobian)
-    from_weights = inverse @ basis[:, :-dim].mT @ model.basis @ model.coupling @ draws.T
-    return (from_noise - from_weights).mT
+    noisy = basis * (fit.row_noise * np.clip(fit.best.misfit, 1, 1e9)[:, None])[..., None]
+    # Orthogonal draws have exactly the right covariance, if there are no more unknowns than draws.
+    left, _, right = np.linalg.svd(rng.normal(size=(basis.shape[2], DRAWS)), full_matrices=False)
+    shifts = np.linalg.qr(noisy)[1].mT @ (left @ right) * max(basis.shape[2], DRAWS) ** 0.5
+    rows = fit.best.rows.shape[1]
+    size = max(1, 2_000_000 // (rows * draws.shape[1]))  # windows whose Jacobian is in memory
+    for some in (slice(first, first + size) for first in range(0, len(shifts), size)):
+        shifts[some] -= basis[some, :rows].mT @ fit.by_weights(some, draws)
+    return (inverse @ shifts)[:, : law.group.dim].mT
 
 
 class _Spread(NamedTuple):

@@ -31,7 +31,7 @@ class Quadratic(nnx.Module, Storable, kind="Quadratic"):
 
     @property
     def matrix(self) -> Float[Any, "active active"]:
-        """K. Only its upper triangle is learned, so it stays symmetric."""
+        """Only the upper triangle of K is learned, so it stays symmetric."""
         place = {pair: k for k, pair in enumerate(pairs(self.size))}
         order = [place[min(i, j), max(i, j)] for i in range(self.size) for j in range(self.size)]
         return self.upper[...][order,].reshape(self.size, self.size)

@@ -43,5 +43,7 @@ def _damped_newton(miss: Callable[[Array], Array], guess: Array) -> Array:
         moving = jnp.sum(step**2) > TOLERANCE**2 * jnp.sum(best**2)
         return (count == 0) | (moving & (count < MOST_STEPS))
 
-    best, _, step, count = jax.lax.while_loop(unfinished, attempt, (guess, jnp.inf, 0 * guess, 0))
-    return jnp.where(count < MOST_STEPS, best + step, best)
+    first = guess, jnp.inf, 0 * guess, 0
+    best, least, step, count = jax.lax.while_loop(unfinished, attempt, first)
+    # A function that is undefined at the guess must not pass the guess off as the answer.
+    return jnp.where(least < jnp.inf, best + step * (count < MOST_STEPS), jnp.nan)

@@ -59,7 +59,7 @@ def test_ragged_sets_slice_and_join():
         ([0, 1, 1], {"velocities": np.ones((3, 3))}, "sample 2"),
         ([0, 1], {"velocities": np.ones((3, 3))}, "2 times but 3"),
         ([0, 1], {"velocities": np.ones((2, 4))}, "shape"),
-        ([0, 1], {"velocities": [[0, 0, 0], [0, np.nan, 0]]}, "NaN.*sample 1"),
+        ([0, 1], {"velocities": [[0, 0, 0], [0, np.inf, 0]]}, "infinity.*sample 1"),
         ([0, 1], {"poses": [np.eye(3), -np.eye(3)]}, "sample 1, is not in"),
         ([0, 1, 2, 3, 500], {"velocities": np.ones((5, 3))}, "gap"),
         ([], {"velocities": []}, "not empty"),

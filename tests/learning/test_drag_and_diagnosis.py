@@ -2,6 +2,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.integrate import solve_ivp
 
 import llpnn
 from llpnn import SO3, Trajectories, measures
@@ -73,3 +74,29 @@ def test_a_few_short_trajectories_of_a_nonlinear_body_are_not_blamed(seed):
 @pytest.mark.parametrize("seed", [0, 3, 6])
 def test_one_conservative_trajectory_shows_no_loss(seed):
     assert llpnn.fit(llpnn.systems.vehicles().sample(1, seed=seed)).report.momentum_loss == 0
+
+
+def spins(change, starts, times):
+    """Rates alone of a body with moments 0.65 : 0.92 : 1, whose ω̇ has `change(t, ω)` added."""
+    moments = np.array([0.65, 0.92, 1])
+
+    def rate(t, omega):
+        return np.cross(moments * omega, omega) / moments + change(t, omega)
+
+    runs = [solve_ivp(rate, times[[0, -1]], w, t_eval=times, rtol=1e-9).y.T for w in starts]
+    return Trajectories(SO3(), times, velocities=runs)
+
+
+def test_a_wheel_that_spins_up_inside_is_refused():
+    def wheel(t, omega):
+        return (np.cross([0, 0, 16 * t], omega) - [0, 0, 16]) / [0.65, 0.92, 1]
+
+    data = spins(wheel, [[2, 30, 3], [1, -22, 4], [3, 31, -2]], np.arange(250) / 1000)
+    with pytest.raises(ValueError, match="motor"):
+        llpnn.fit(data)
+
+
+def test_a_drag_that_grows_as_the_body_falls_is_refused():
+    data = spins(lambda t, w: -t * np.array([0.04, 0.03, 0.01]) * w, [[0.2, 0.4, 0.5]], 3 * TIMES)
+    with pytest.raises(ValueError, match="drag"):
+        llpnn.fit(data, drag=True)

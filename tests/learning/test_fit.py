@@ -192,7 +192,7 @@ def test_where_rest_is_singular_the_inertia_is_an_average():
 
 def test_a_law_that_is_no_polynomial_is_learned_in_three_dimensions():
     soft = systems.System(SO3(), lambda m: jnp.sqrt(1 + jnp.dot(1 / MOMENTS, m**2)) + m[1] ** 2 / 8)
-    assert forecast_error(llpnn.fit(soft.sample(60, 61)), soft) < 1e-5
+    assert forecast_error(llpnn.fit(soft.sample()), soft) < 1e-5
 
 
 @pytest.mark.parametrize("count", [1, 12])

@@ -36,6 +36,10 @@ parts:
       - file: book/18_sps_gan
       - file: book/19_latent_directions
       - file: book/20_video
+  - caption: Instruments and forces
+    numbered: 2
+    chapters:
+      - file: book/21_cubesat
   - caption: Reference
     chapters:
       - file: book/api

@@ -15,9 +15,9 @@ from llpnn.learning.extent import Extent
 from llpnn.learning.inertia import Active, Matrix, find_rest
 from llpnn.learning.model import Model
 from llpnn.learning.recipe import Recipe
-from llpnn.learning.refinement import Trial, follows
 from llpnn.learning.report import Report
 from llpnn.learning.training import EXACT, Candidate, Task
+from llpnn.learning.trial import Trial
 from llpnn.learning.uncertainty import Uncertainty, gauss_newton_matrix
 
 LEAST_WALK = 0.002  # unexplained. Less is a network's own error, and no sign of a torque
@@ -45,14 +45,19 @@ class Fitted:
 
 
 def assemble(
-    fitted: Fitted, trial: Trial | None, sensor: Sensor, method: str, recipe: Recipe, seed: int
+    fitted: Fitted,
+    trial: Trial | None,
+    bend: float,
+    sensor: Sensor,
+    method: str,
+    recipe: Recipe,
+    seed: int,
 ) -> Model:
     """The model of the refined `trial` if its rollouts follow the data, or else of `fitted`."""
     task, best, report = fitted.task, fitted.best, fitted.report
-    bend = 0.0 if trial is None else trial.bend
     growth, calibrated, rough = 0.0, False, False
     duration = -best.evidence.samples.elapsed[:, 0].mean()
-    if trial is not None and follows(trial):
+    if trial is not None and trial.follows:
         normal, sensor = trial.covariance()
         best = _adopt(best, trial)
     else:

@@ -114,9 +114,9 @@ def fit(
             if check:
                 check_consistent(corrected)
             fitted, refuse = _train(corrected, noise, method, chosen, network, drag, seed)
-            trial = None
+            trial, bend = None, 0.0
             if _is_worth_refining(fitted, chosen, seek_bias):
-                trial = refine(corrected, fitted.best, faults, seek_bias=seek_bias)
+                trial, bend = refine(corrected, fitted.best, faults, seek_bias=seek_bias)
             # Poses that were integrated from biased rates may have led to the wrong law.
             if not (trial and seek_bias and round_ + 1 < ROUNDS):
                 break
@@ -126,7 +126,7 @@ def fit(
             faults = found
         if check:
             refuse()
-        return assemble(fitted, trial, faults, method, chosen, seed)
+        return assemble(fitted, trial, bend, faults, method, chosen, seed)
 
 
 def _train(

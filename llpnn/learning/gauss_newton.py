@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy
 from jaxtyping import Float
 
 from llpnn.geometry.group import apply
 
+CHANCE = 1e-6  # that noise alone passes for a real effect
 Unknowns = Float[np.ndarray, "problem unknown"]
 Rows = Float[np.ndarray, "problem row"]
 
@@ -16,6 +18,13 @@ def costs(rows: Rows) -> Float[np.ndarray, " problem"]:
     """Each problem's sum of squares; infinite where it is not a number."""
     with np.errstate(over="ignore"):
         return np.nan_to_num(np.sum(rows**2, axis=1), nan=np.inf, posinf=np.inf)
+
+
+def significant(
+    gain: np.ndarray | float, unknowns: np.ndarray | int, chance: float = CHANCE
+) -> np.ndarray:
+    """Whether this fall of χ² is more than so many new unknowns would gain from noise."""
+    return gain > scipy.special.chdtri(np.maximum(unknowns, 1), chance)
 
 
 def factor(jacobian: np.ndarray, damping: Any = 0.0) -> tuple[np.ndarray, np.ndarray]:

@@ -16,21 +16,14 @@ from llpnn.data.sensor import FAULTS, Sensor, effects
 from llpnn.data.trajectories import Trajectories
 from llpnn.geometry.group import Group
 from llpnn.geometry.quadrature import Quadrature
+from llpnn.learning.gauss_newton import significant
 from llpnn.learning.likelihood import whiten
 
-CHANCE = 1e-6  # that noise alone passes for a fault
 MOST_ENTRIES = 600_000  # of the regression's integrand; a tenth of that if there is no noise
 LEAST_NOISE = 1e-5  # of the speed, so that the rounding of exact data is not taken for a fault
 MOST_ROUNDS = 24
 SLIP = 0.3  # a fault this large is a mistake in units or axes, which `check_consistent` names
 OWN = "a bias for each recording"
-
-
-def significant(
-    gain: np.ndarray | float, unknowns: np.ndarray | int, chance: float = CHANCE
-) -> np.ndarray:
-    """Whether this fall of χ² is more than so many new unknowns would gain from noise."""
-    return gain > scipy.special.chdtri(np.maximum(unknowns, 1), chance)
 
 
 def find_sensor(data: Trajectories, noise: Noise, *, every: bool = False) -> Sensor:

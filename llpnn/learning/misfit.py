@@ -7,9 +7,9 @@ before it raises the total misfit.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 from jaxtyping import Float
 
+from llpnn.learning.gauss_newton import significant
 from llpnn.learning.shooting import Shot
 
 BLOCK = 8  # samples
@@ -75,7 +75,7 @@ class Misfit:
     @property
     def shows(self) -> np.ndarray:
         """Whether there is more in the smooth part than noise."""
-        return self.smooth > scipy.special.chdtri(np.maximum(self.freedom, 1), CHANCE)
+        return significant(self.smooth, self.freedom, CHANCE)
 
     def mended_by(self, other: "Misfit") -> np.ndarray:
         """Whether `other` leaves only noise, or under half of the error that is beyond it here."""

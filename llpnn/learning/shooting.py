@@ -40,13 +40,15 @@ class Shooting:
     noise: Float[np.ndarray, " channel"]  # the instruments' standard deviations
 
     @staticmethod
-    def of(law: LLPNN, samples: Samples, model: NoiseModel) -> "Shooting":
+    def of(law: LLPNN, samples: Samples, model: NoiseModel, slack: float = 0.0) -> "Shooting":
+        """No position is trusted beyond `slack`."""
         active, noise, floor = law.active, model.instruments, PRECISION * model.speeds
         white = np.sqrt(active**2 @ noise.velocity**2)
         velocity = np.sqrt(white**2 + np.diag(model.law_error) + floor**2)
         # Even exact positions are matched only as well as the velocities that lead to them.
         step = np.max(-samples.elapsed[:, 0] / np.maximum(samples.used.sum(axis=1) - 1, 1))
         pose = np.maximum(noise.pose, (step or 1.0) * np.maximum(noise.velocity, velocity.min()))
+        pose = np.maximum(pose, slack * (np.array(law.group.kinds) == "translation"))
         # What was derived or filled in repeats a measurement, and must not be counted twice.
         posed, seen = np.split(samples.measured & samples.used[..., None], 2, axis=2)
         weights = np.dstack([seen / velocity, posed / pose])
@@ -108,12 +110,16 @@ class Shot:
         return self._weighted(self._respond(direct.reshape(*momenta.shape, -1)))
 
     def by_sensor(self) -> jacobian.Jacobian:
+        no_pose = (0, 0), (0, 0), (0, self.law.group.dim), (0, 0)
+        return self._weighted(np.pad(self.sensor_effects(), no_pose))
+
+    def sensor_effects(self) -> Columns:
+        """How each fault would change the active velocities that are read."""
         law, (_, velocity, momentum) = self.law, self.motion
         rate = law.group.ad_star(velocity, momentum)
         if len(law.torques):
             rate = rate + jacobian.torques(law, velocity)
-        columns = law.active @ effects(law.group, velocity, apply(self._full_compliances, rate))
-        return self._weighted(np.pad(columns, ((0, 0), (0, 0), (0, law.group.dim), (0, 0))))
+        return law.active @ effects(law.group, velocity, apply(self._full_compliances, rate))
 
     def by_ageing(self) -> jacobian.Jacobian:
         """By B, if the velocity that belongs to a momentum changed in time as ξ + tBξ."""

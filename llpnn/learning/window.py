@@ -14,8 +14,7 @@ from llpnn.geometry.steps import State
 from llpnn.learning import jacobian
 from llpnn.learning.constants import linear_constants, locate, restart
 from llpnn.learning.extent import Extent
-from llpnn.learning.gauss_newton import Rows, Unknowns, costs, factor, minimise
-from llpnn.learning.kinematics import significant
+from llpnn.learning.gauss_newton import Rows, Unknowns, costs, factor, minimise, significant
 from llpnn.learning.likelihood import PRECISION, NoiseModel
 from llpnn.learning.misfit import Misfit, bend
 from llpnn.learning.samples import LONG, MOST_SAMPLES, Samples, pieces

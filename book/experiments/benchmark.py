@@ -11,6 +11,8 @@ scaling  time and memory on small and large inputs
 Run it on an idle Linux machine. The results page of the book shows what it stores.
 """
 
+import subprocess
+import sys
 import warnings
 from itertools import product
 from typing import Any
@@ -40,6 +42,19 @@ OTHERS = {
     "soft submarine": systems.System(
         llpnn.SE3(), lambda m: jnp.dot(INVERSE, m**2) / 2 + jnp.log(1 + jnp.dot(m, m) / 4)
     ),
+    # These played no part in choosing the network or its schedule.
+    "exponential top": systems.System(
+        llpnn.SO3(), lambda m: 8 * jnp.exp(jnp.dot(INVERSE[1:4], m**2) / 16) + 0.05 * m[0] * m[2]
+    ),
+    "stiffening spindle": systems.System(
+        llpnn.SO3(), lambda m: jnp.dot(INVERSE[:3], m**2) / 2 + 0.3 * jnp.cosh((m[1] + m[2]) / 2)
+    ),
+    "gliding sled": systems.System(
+        llpnn.SE2(), lambda m: (1 + jnp.dot(INVERSE[3:], m**2)) ** 0.75 + 0.1 * jnp.arctan(m[2])
+    ),
+    "dimpled submarine": systems.System(
+        llpnn.SE3(), lambda m: jnp.dot(INVERSE[::-1], m**2) / 2 - jnp.exp(-m[:3] @ m[:3] / 6) / 2
+    ),
 }
 
 
@@ -68,6 +83,9 @@ def measure(train: Any, window: Any, truth: Any, options: dict, bands: bool = Fa
         lower, upper = forecast.velocity_band(0.9)
         inside = (lower <= truth.velocities) & (truth.velocities <= upper)
         record["band_coverage"] = float(inside[..., active.any(axis=0)].mean())
+        record["plain_again_seconds"] = clocked(lambda: model.forecast(window, truth.times))[1]
+        again = clocked(lambda: model.forecast(window, truth.times).velocity_band())
+        record["with_bands_again_seconds"] = again[1]
     return record
 
 
@@ -80,12 +98,19 @@ def paper_seconds(train: Any, method: str) -> float:
     return first + (long - short) / 300 * (EPOCHS - 50)
 
 
+def import_seconds(modules: str) -> float:
+    command = [sys.executable, "-c", f"import {modules}"]
+    return min(clocked(lambda: subprocess.run(command, check=True))[1] for _ in range(3))
+
+
 def split(system: systems.System, length: int = N_FIT + 100, seed: int = 0) -> tuple[Any, Any]:
     test = system.test_set(50, length, seed=seed)
     return test[:, :N_FIT], test[:, N_FIT:]
 
 
 def speed() -> None:
+    imports = {"llpnn": "llpnn", "libraries": "jax, flax.nnx, scipy.linalg"}
+    store("benchmark", "import", {f"{k}_seconds": import_seconds(v) for k, v in imports.items()})
     for name, system in BENCHMARKS.items():
         train, (window, truth) = system.sample(), split(system, 2001)
         for method in ("hamiltonian", "lagrangian"):

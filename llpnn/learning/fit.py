@@ -163,7 +163,7 @@ def _train(
             check_legendre(trial, family, best, selected=selected)
         check_conservation(trial, whole, family, final, report, selected=selected)
         check_drag(final, report)
-        if selected:
+        if selected and recipe.widths is None:
             check_undriven(trial, family, final, report)
 
     return Fitted(whole, family, final, report, ~trial.trains[-len(whole.data) :]), refuse

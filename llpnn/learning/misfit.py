@@ -35,15 +35,15 @@ class Misfit:
     def of(shot: Shot, speeds: np.ndarray) -> "Misfit":
         group, shooting = shot.law.group, shot.shooting
         # Exact positions have no noise to be compared with, and feel the passive velocities' error.
-        counted = (shooting.weights > 0) & (
-            (shooting.noise > 0) | (np.arange(len(shooting.noise)) < len(speeds))
-        )
+        noisy = np.append(np.ones(len(speeds), bool), shooting.noise[len(speeds) :] > 0)
+        counted = (shooting.weights > 0) & noisy
         misses = np.nan_to_num(shot.misses, nan=1e6).clip(-1e9, 1e9) * counted
         starts = np.arange(0, misses.shape[1], BLOCK)
         sums, counts = (np.add.reduceat(x, starts, axis=1) for x in (misses, counted * 1.0))
         smooth, blocks = np.sum(sums**2 / np.maximum(counts, 1), axis=1), np.sum(counts > 0, axis=1)
         total, rows = np.sum(misses**2, axis=(1, 2)), counts.sum(axis=1)
         fitted = group.dim * (1 + counted[:, :, len(speeds) :].any(axis=(1, 2)))
+        fitted *= (counted == (shooting.weights > 0)).all(axis=(1, 2))  # else positions fix them
         left = np.maximum(1 - fitted / np.maximum(blocks.sum(axis=1), 1), 0.1)[:, None]
         # The noise level is itself an estimate, which the scatter within the blocks corrects.
         within = (total - smooth.sum(axis=1)).sum() / max((rows - blocks).sum(), 1)

@@ -50,14 +50,12 @@ def estimate_noise(data: Trajectories) -> Noise:
     pose, velocity = level(data.poses, 0), level(data.velocities, 1)
     if data.derived == "velocities":
         velocity = pool(group, np.median(data.velocity_error, axis=0))
-    elif not (data.derived or pose.any()) and np.concatenate(measured)[:, 0].mean() < 0.5:
+    elif not data.derived and (share := np.concatenate(measured)[:, 0].mean()) < 0.5:
         # A slow tracker's noise hides behind the motion, until the velocities take that away.
         parts = zip(data.times, data.poses, data.velocities, strict=True)
-        pose = level(
-            [g @ group.inverse(poses_from_velocities(group, t, xi)) for t, g, xi in parts], 0
-        )
+        left = [g @ group.inverse(poses_from_velocities(group, t, xi)) for t, g, xi in parts]
         # Their own noise, added up between two poses, shows in the differences at half its size.
         step = np.median(np.concatenate([np.diff(clock) for clock in data.times]))
-        walk = velocity**2 * step**2 / np.concatenate(measured)[:, 0].mean()
-        pose = np.sqrt(np.maximum(pose**2 - walk / 4, 0))
+        fine = np.sqrt(np.maximum(level(left, 0) ** 2 - (velocity * step) ** 2 / share / 4, 0))
+        pose = np.where(pose > 0, np.minimum(pose, fine), fine)
     return Noise(velocity, pose)

@@ -111,6 +111,7 @@ def fit(
         faults = replace(faults, found=("bias",)) if sensor and seek_bias else faults
         for round_ in range(ROUNDS):
             corrected = faults.correct(data)
+            noise = estimate_noise(corrected) if faults.found else noise
             if check:
                 check_consistent(corrected)
             fitted, refuse = _train(corrected, noise, method, chosen, network, drag, seed)

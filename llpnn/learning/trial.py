@@ -94,7 +94,7 @@ class Trial:
         pooled, count = self.pooled, len(self.law.active) ** 2
         gain = self.gain(np.append(self.free[:-count], np.ones(count, bool)))
         gain = max(0, gain - self.linear.own_gain.sum())  # a fit that is not done leans on anything
-        errors = np.sqrt(pooled.unit * gain) * significant(gain / self.variance, count, CHANCE)
+        errors = np.sqrt(pooled.unit * gain) * significant(gain / self.variance, count, 10 * CHANCE)
         return float(np.maximum(pooled.bend, bend(errors, pooled.durations))[0])
 
     @cached_property

@@ -16,6 +16,7 @@ from llpnn.learning.inertia import Active, Matrix, find_rest
 from llpnn.learning.model import Model
 from llpnn.learning.recipe import Recipe
 from llpnn.learning.report import Report
+from llpnn.learning.selection import with_walk
 from llpnn.learning.training import EXACT, Candidate, Task
 from llpnn.learning.trial import Trial
 from llpnn.learning.uncertainty import Uncertainty, gauss_newton_matrix
@@ -65,7 +66,7 @@ def assemble(
         rough = fitted.imperfect and report.unexplained > LEAST_WALK
         if rough and recipe.optimiser != "adam" and not recipe.literal:
             task = replace(task, walk=True)
-            best = task.resume(best, reweigh=True)
+            best = with_walk(task, fitted.family, best)
         # Poses integrated from noisy rates drift, which white noise does not account for.
         drifting = task.data.derived == "poses" and not fitted.exact
         calibrated, normal = (rough or drifting) and not recipe.literal, gauss_newton_matrix(best)

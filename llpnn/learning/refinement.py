@@ -91,7 +91,7 @@ def _descend(trial: Trial, steps: int = MOST_STEPS) -> Trial:
         alive, linear, before = trial.trust > 0, trial.linear, costs(trial.shot.rows)
         cost = before[alive] @ trial.trust[alive]
         gain = linear.own_gain[trial.trust == 1].sum() - linear.gradient @ trial.step(damping)
-        if not gain > (0.02 * cost if trial.variance > 2 else 0) + trial.variance * unknowns / 4:
+        if not gain > (0.1 * cost if trial.variance > 2 else 0) + trial.variance * unknowns / 4:
             break
         for length in (1, 1, 0.5, 0.1):
             moved = trial.moved(trial.step(damping), length)
@@ -132,11 +132,15 @@ def _with_bias(trial: Trial, recordings: int) -> Trial:
     """With rates alone only the dynamics show a bias: one for all recordings, or one for each."""
     size, sensor = len(trial.law.active), replace(trial.sensor, found=("bias",))
     biased = replace(trial, sensor=sensor)
-    if significant(trial.gain(biased.free) / trial.variance, size):
+
+    def promises(gain: float, unknowns: int) -> bool:
+        left = costs(trial.shot.rows)[trial.trust == 1].sum() * (trial.variance > 2)
+        return gain > left / 3 and bool(significant(gain / trial.variance, unknowns))
+
+    if promises(trial.gain(biased.free), size):
         biased = _descend(biased)
         trial = biased if trial.pooled.mended_by(biased.pooled)[0] else trial
-    gain = trial.linear.bias_gain.sum() / trial.variance
-    if recordings > 1 and significant(gain, size * len(trial.unknowns)):
+    if recordings > 1 and promises(trial.linear.bias_gain.sum(), size * len(trial.unknowns)):
         biases = np.tile(trial.sensor.bias, (recordings, 1))
         biased = _descend(
             replace(trial, sensor=replace(trial.sensor, found=("bias",), biases=biases))

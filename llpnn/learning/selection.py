@@ -7,6 +7,7 @@ import numpy as np
 from llpnn.data.trajectories import Trajectories
 from llpnn.learning import jacobian, weights
 from llpnn.learning.candidates import FORMS, Architecture, Family, architectures, quadratic_plus
+from llpnn.learning.constants import linear_constants, locate
 from llpnn.learning.directions import Directions, free_offsets
 from llpnn.learning.inertia import average_inertia
 from llpnn.learning.levenberg_marquardt import Mask, Point
@@ -15,6 +16,8 @@ from llpnn.learning.training import FINE, NETWORK, QUADRATIC, Candidate, Task
 from llpnn.learning.warm_start import WarmStart, warm_start
 from llpnn.mechanics import LLPNN, Hamiltonian
 from llpnn.mechanics.own import OwnNetwork
+
+STRETCHES = 8  # of each trajectory, where a torque is missing
 
 
 def hold_out(data: Trajectories, directions: Directions) -> tuple[Trajectories, Mask]:
@@ -93,6 +96,32 @@ def train_quadratic(task: Task, family: Family, *, offset: bool) -> Candidate:
     energy = quadratic_plus(Hamiltonian, start, samples, [])
     law = family.law(energy, family.new_torques(start, samples))
     return task.train(law, start.constants, QUADRATIC)
+
+
+def with_walk(task: Task, family: Family, best: Candidate) -> Candidate:
+    """The law trained again, on a task in which an omitted torque makes p₀ wander.
+
+    A quadratic is trained on short stretches, in which p₀ has no time to. The likelihood of a
+    random walk would be the neater way, but real torques are not random: on the tossed racquet it
+    puts the least moment twice as far from the measured one.
+    """
+    if best.schedule is not QUADRATIC:
+        return task.polish(task.reweigh(best))
+    cuts = [
+        (j, slice(part[0], part[-1] + 1))
+        for j, clock in enumerate(task.data.times)
+        for part in np.array_split(np.arange(len(clock)), np.clip(len(clock) // 10, 1, STRETCHES))
+    ]
+    local = replace(task.on(task.data.select(cuts)), walk=False)
+    offset = best.law.energy.function.terms[0].slope is not None
+    short = train_quadratic(local, family, offset=offset)
+    inertia, shift = average_inertia(short.law, short.evidence.samples, short.constants)
+    samples = task.samples(short.law)
+    momenta = samples.path.velocities @ inertia + shift
+    constants = locate(
+        short.law, samples, linear_constants(samples.path, momenta, task.noise.speeds)
+    )
+    return task.reweigh(replace(best, law=short.law, constants=constants))
 
 
 def with_network(base: Candidate, family: Family, architecture: Architecture, seed: int) -> LLPNN:

@@ -126,14 +126,18 @@ class Task:
         ranks = np.where(self.trains, np.cumsum(self.trains), np.cumsum(~self.trains)) - 1
         return ranks % stride == 0
 
-    def resume(self, candidate: Candidate, *, reweigh: bool = False) -> Candidate:
+    def resume(self, candidate: Candidate) -> Candidate:
         """Go on training a candidate of a task that held some of these trajectories out."""
         if len(candidate.constants) > len(self.data):  # it held out their ends, which come last
             ends = candidate.constants[-len(self.data) :]
             return self.train(candidate.law, ends, candidate.schedule)
-        if reweigh:
-            candidate = replace(candidate, evidence=self.weigh(candidate.law, candidate.constants))
         return self.polish(candidate)
+
+    def reweigh(self, candidate: Candidate) -> Candidate:
+        """The same law under this task's noise model, in which p₀ may have another meaning."""
+        evidence = self.weigh(candidate.law, candidate.constants)
+        constants = locate(candidate.law, evidence.samples, candidate.constants)
+        return replace(candidate, evidence=evidence, constants=constants)
 
     def weigh(self, law: LLPNN, constants: Constants, samples: Samples | None = None) -> Evidence:
         """The noise model of a law. Only noise that must be averaged away needs every sample."""

@@ -14,13 +14,13 @@ ORDER = 6  # of the differences that say where to look
 
 def find_spikes(times: Sequence[np.ndarray], series: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Which samples of each array (time, ...) are spikes."""
-    series = [x.reshape(len(x), -1) if len(x) else x for x in series]
     spikes = [np.zeros(len(clock), bool) for clock in times]
     long = [j for j, clock in enumerate(times) if len(clock) > 2 * NEIGHBOURS]
     if not long:
         return spikes
-    clocks, values = [times[j] for j in long], [series[j] for j in long]
+    clocks, values = [times[j] for j in long], [series[j].reshape(len(times[j]), -1) for j in long]
     noise = noise_level(values, ORDER + 2, times=clocks, robust=True)
+    noise *= series[0].ndim - 1  # the noise in a matrix's entry peaks at twice its usual size
     spread = np.sqrt(np.mean([x.var(axis=0) for x in values], axis=0))
     scale = np.maximum(noise, LEAST * np.maximum(spread, LEAST * spread.max())) + 1e-300
 
@@ -68,8 +68,12 @@ def _misses(
     middle, half = lags.mean(axis=1, keepdims=True), np.ptp(lags, axis=1, keepdims=True) / 2
     others = (around != at[:, None])[..., None]
     q, r = np.linalg.qr(powers((lags - middle) / half, DEGREE) * others)
-    shares = np.linalg.solve(r.mT, powers(-middle / half, DEGREE).mT).mT @ q.mT
+    shares = np.linalg.solve(r.mT, powers(-middle / half, DEGREE).mT).mT
     seen = (values[around] - values[at, None]) * others
-    misses = np.abs(shares @ seen).max(axis=(1, 2)) / np.sqrt(1 + np.sum(shares**2, axis=(1, 2)))
+    terms = shares.mT * (q.mT @ seen)  # of the prediction, by degree
+    misses = np.abs(terms.sum(axis=1)).max(axis=1)
+    # A prediction whose last terms are still large has not converged, and accuses nothing.
+    misses *= misses > 2 * np.abs(terms[:, -2:]).sum(axis=1).max(axis=1)
     left = np.sum((seen - q @ (q.mT @ seen)) ** 2, axis=1).max(axis=1)
-    return misses, np.sqrt(left / (NEIGHBOURS - DEGREE - 1))
+    spread = np.sqrt(1 + np.sum(shares**2, axis=(1, 2)))
+    return misses / spread, np.sqrt(left / (NEIGHBOURS - DEGREE - 1))

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import llpnn
 from llpnn import SO3, Trajectories, measures
+from llpnn.data.holes import complete
 
 NOISE = 0.005
 TRUTH = {
@@ -158,3 +159,10 @@ def test_a_faint_drag_is_noted_and_covered(top):
     model, test = llpnn.fit(llpnn.add_noise(tosses(50, 0), 0.01)), tosses(300, 1)
     assert "bands are wider" in repr(model)
     assert scores(model, llpnn.add_noise(test[:, :50], 0.01), test[:, 50:])[1] > 0.75
+
+
+@pytest.mark.parametrize("system", [llpnn.systems.rigid_body(), llpnn.systems.vehicles()])
+@pytest.mark.parametrize("noise", [0, NOISE])
+def test_quick_motion_is_not_taken_for_spikes(system, noise):
+    data = system.sample(noise=noise)
+    assert complete(data) is data

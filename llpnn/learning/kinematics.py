@@ -87,7 +87,6 @@ class _Fit:
     errors: np.ndarray
     own: np.ndarray | float
     cost: float  # χ²
-    rounding: float  # the χ² that these unknowns take from the error of integration
     unknowns: int
 
 
@@ -116,11 +115,12 @@ class _Spans:
         if rows < 2 * full.unknowns:
             full = self.solve(sensor, options := list(FAULTS))
         variance = max(1.0, full.cost / (rows - full.unknowns))
+        rounding = sum(np.sum(x[:, -1] ** 2) for x in self.blocks)  # all of it might conspire
         now, gains = self.solve(sensor, chosen), {}
         for fault in (x for x in options if x not in chosen):
             richer = self.solve(sensor, [*chosen, fault])
             gain, added = now.cost - richer.cost, richer.unknowns - now.unknowns
-            if added > 0 and gain > richer.rounding and significant(gain / variance, added):
+            if added > 0 and significant(gain / variance - rounding, added):
                 gains[fault] = gain / added
         return max(gains, key=gains.__getitem__, default=None)
 
@@ -128,7 +128,7 @@ class _Spans:
         dim, own = sensor.group.dim, OWN in faults
         free = np.append(sensor.entries(*(x for x in faults if not (own and x == "bias"))), True)
         rows, unknowns = np.concatenate(self.blocks), 0
-        scale, total = np.linalg.norm(rows[:, :-2], axis=0)[free], np.sum(rows[:, -1] ** 2)
+        scale = np.linalg.norm(rows[:, :-2], axis=0)[free]
         if own:
             biases = [np.linalg.lstsq(x[:, :dim], x, rcond=1e-9) for x in self.blocks]
             left = [x - x[:, :dim] @ b[0] for x, b in zip(self.blocks, biases, strict=True)]
@@ -137,18 +137,18 @@ class _Spans:
         scale = np.where(scale > 1e-9 * scale.max(), scale, np.inf)
         q, r, order = scipy.linalg.qr(rows[:, :-2][:, free] / scale, mode="economic", pivoting=True)
         rank = int(np.sum(np.abs(r.diagonal()) > 1e-2))
-        explained, places = q[:, :rank].T @ rows[:, -2:], np.flatnonzero(free)[order[:rank]]
+        explained, places = q[:, :rank].T @ rows[:, -2], np.flatnonzero(free)[order[:rank]]
         inverse = np.linalg.inv(r[:rank, :rank]) / scale[order[:rank], None]
-        cost, left_over = np.sum((rows[:, -2:] - q[:, :rank] @ explained) ** 2, axis=0)
+        cost = np.sum((rows[:, -2] - q[:, :rank] @ explained) ** 2)
         values, errors = np.zeros(len(free)), np.full(len(free), np.inf)
-        values[places] = inverse @ explained[:, 0]
+        values[places] = inverse @ explained
         misfit = np.sqrt(max(1.0, cost / max(len(rows) - rank - unknowns, 1)))
         errors[places] = misfit * np.linalg.norm(inverse, axis=1)
         each: np.ndarray | float = 0.0
         if own:
             each = np.stack([b[0][:, -2] - b[0][:, :-2] @ values for b in biases])
             errors[:dim] = self.solve(sensor, ["bias"]).errors[:dim]
-        return _Fit(values[:-1], errors[:-1], each, cost, total - left_over, rank + unknowns)
+        return _Fit(values[:-1], errors[:-1], each, cost, rank + unknowns)
 
 
 def _rows(

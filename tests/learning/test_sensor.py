@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 import llpnn
 from llpnn import SO3, Trajectories, measures
 from llpnn.data.holes import complete
+from llpnn.learning.kinematics import find_sensor
 
 NOISE = 0.005
 TRUTH = {
@@ -166,3 +167,8 @@ def test_a_faint_drag_is_noted_and_covered(top):
 def test_quick_motion_is_not_taken_for_spikes(system, noise):
     data = system.sample(noise=noise)
     assert complete(data) is data
+
+
+def test_motion_too_quick_for_its_samples_is_not_blamed_on_the_sensor():
+    data = llpnn.systems.kirchhoff().sample(seed=1)
+    assert find_sensor(data, llpnn.estimate_noise(data)).found == ()

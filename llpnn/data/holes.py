@@ -36,7 +36,7 @@ def complete(data: Trajectories, *, spikes: bool = True) -> Trajectories:
         return data
     data = Trajectories.join([data])
     data.measured = measured
-    data = data.select([(j, mask.any(axis=1)) for j, mask in enumerate(measured)])
+    data = data.select([(j, _usable(mask)) for j, mask in enumerate(measured)])
     parts = zip(data.times, data.poses, data.velocities, data.measured, strict=True)
     return with_velocities(data, [_velocities(data.group, *part) for part in parts])
 
@@ -58,6 +58,13 @@ def measured_samples(data: Trajectories) -> Sequence[np.ndarray]:
     return [np.broadcast_to(both, (len(clock), 2)) for clock in data.times]
 
 
+def _usable(measured: np.ndarray) -> np.ndarray:
+    """Where something was measured; but slow poses give no velocity beyond the last reading."""
+    posed, seen = measured.T
+    inside = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
+    return seen | (posed & (inside | (posed.sum() > seen.sum() / 2)))
+
+
 def _velocities(
     group: Group, times: Times, poses: Pose, velocities: Vector, measured: np.ndarray
 ) -> Vector:
@@ -66,15 +73,12 @@ def _velocities(
         return velocities
     if max(seen.sum(), posed.sum()) < 2:
         raise ValueError("A trajectory has fewer than two poses or two velocities. Leave it out.")
-    filled, edges = velocities.copy(), np.concatenate([times[:1], times[seen], times[-1:]])
-    holes = np.diff(edges)[np.cumsum(seen)] * ~seen
+    filled = velocities.copy()
+    holes = np.diff(times[seen], prepend=-np.inf, append=np.inf)[np.cumsum(seen)]
     if seen.sum() >= 2:
-        inside = np.clip(
-            times[~seen], *times[seen][[0, -1]] + np.diff(edges[1:-1])[[0, -1]] * [-1, 1]
-        )
-        filled[~seen] = smooth(group, times[seen], velocities[seen])(inside)
+        filled[~seen] = smooth(group, times[seen], velocities[seen])(times[~seen])
     if posed.sum() >= 2:
-        wide = ~seen & ((holes > BRIDGED * np.median(np.diff(times[posed]))) | (seen.sum() < 2))
+        wide = ~seen & (holes > BRIDGED * np.median(np.diff(times[posed])))
         if wide.any():
             derived = velocities_from_poses(group, times[posed], poses[posed])[0]
             filled[wide] = smooth(group, times[posed], derived)(times[wide])

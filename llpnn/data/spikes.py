@@ -32,14 +32,16 @@ def find_spikes(times: Sequence[np.ndarray], series: Sequence[np.ndarray]) -> li
     found = np.zeros(len(clock), bool)
     for _ in range(4):  # a spike spoils the prediction of its neighbours, so the worst go first
         misses = np.zeros(len(clock))
-        misses[suspects] = _misses(clock, joined, owners, found, suspects)[0]
+        # Two spikes in a row hide each other, so each neighbour is also left out in turn.
+        tries = [_misses(clock, joined, owners, found, suspects, k)[0] for k in (-1, 0, 1)]
+        misses[suspects] = np.max(tries, axis=0)
         nearby = np.lib.stride_tricks.sliding_window_view(np.pad(misses, ORDER), 2 * ORDER + 1)
         worst = (misses[suspects] > FAR) & (misses[suspects] == nearby[suspects].max(axis=1))
         found[suspects[worst]] = True
-        suspects = suspects[~worst & (misses[suspects] > FAR)]
+        suspects = suspects[~worst & (nearby[suspects].max(axis=1) > FAR)]
     # Motion that is too quick for the polynomial misses it too, but so do the samples around it.
-    misses, others = _misses(clock, joined, owners, found, found.nonzero()[0])
-    found[found] = (misses > FAR) & ((others < 2) | (misses > 50 * others))
+    misses, others, converged = _misses(clock, joined, owners, found, found.nonzero()[0])
+    found[found] = converged & (misses > FAR) & ((others < 2) | (misses > 50 * others))
     for j, part in zip(long, np.split(found, np.cumsum([len(t) for t in clocks])), strict=False):
         spikes[j] = part
     return spikes
@@ -56,9 +58,17 @@ def _rough(times: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _misses(
-    times: np.ndarray, values: np.ndarray, owners: np.ndarray, skip: np.ndarray, at: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """How far each sample is from its neighbours' polynomial, and how far they are, in noises."""
+    times: np.ndarray,
+    values: np.ndarray,
+    owners: np.ndarray,
+    skip: np.ndarray,
+    at: np.ndarray,
+    also: int = 0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How far each sample is from its neighbours' polynomial, and how far they are, in noises.
+
+    Also whether the miss is well above the polynomial's last terms, and so above its own error.
+    """
     kept = np.flatnonzero(~skip)
     first, last = (np.searchsorted(owners[kept], owners[at], side) for side in ("left", "right"))
     start = np.clip(np.searchsorted(kept, at) - NEIGHBOURS // 2, first, last - NEIGHBOURS - 1)
@@ -66,14 +76,13 @@ def _misses(
     lags = times[around] - times[at, None]
     powers = np.polynomial.legendre.legvander
     middle, half = lags.mean(axis=1, keepdims=True), np.ptp(lags, axis=1, keepdims=True) / 2
-    others = (around != at[:, None])[..., None]
+    others = ((around != at[:, None]) & (around != at[:, None] + also))[..., None]
     q, r = np.linalg.qr(powers((lags - middle) / half, DEGREE) * others)
     shares = np.linalg.solve(r.mT, powers(-middle / half, DEGREE).mT).mT
     seen = (values[around] - values[at, None]) * others
     terms = shares.mT * (q.mT @ seen)  # of the prediction, by degree
     misses = np.abs(terms.sum(axis=1)).max(axis=1)
-    # A prediction whose last terms are still large has not converged, and accuses nothing.
-    misses *= misses > 2 * np.abs(terms[:, -2:]).sum(axis=1).max(axis=1)
+    converged = misses > 2 * np.abs(terms[:, -2:]).sum(axis=1).max(axis=1)
     left = np.sum((seen - q @ (q.mT @ seen)) ** 2, axis=1).max(axis=1)
     spread = np.sqrt(1 + np.sum(shares**2, axis=(1, 2)))
-    return misses / spread, np.sqrt(left / (NEIGHBOURS - DEGREE - 1))
+    return misses / spread, np.sqrt(left / (NEIGHBOURS - DEGREE - 1)), converged

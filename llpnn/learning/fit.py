@@ -174,10 +174,10 @@ def _is_worth_refining(fitted: Fitted, recipe: Recipe, seek_bias: bool) -> bool:
     """Rollouts help against noise, and they alone show a bias in rates that have no poses."""
     if recipe.literal or recipe.optimiser == "adam" or fitted.exact:
         return False
-    return seek_bias or bool(
-        fitted.task.noise.instruments.velocity.any()
-        and fitted.report.noise > fitted.report.residual / 10
-    )
+    # The noise of slow rates may hide behind the motion until a rollout takes that away.
+    measured = fitted.best.evidence.samples.measured[..., 1].mean()
+    noisy = fitted.task.noise.instruments.velocity.any() or 0 < measured < 0.5
+    return seek_bias or bool(noisy and fitted.report.noise > fitted.report.residual / 10)
 
 
 def _task(data: Trajectories, noise: Noise, recipe: Recipe) -> tuple[Task, Directions]:

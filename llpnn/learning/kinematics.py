@@ -16,6 +16,7 @@ from llpnn.data.sensor import FAULTS, Sensor, effects
 from llpnn.data.trajectories import Trajectories
 from llpnn.geometry.group import Group
 from llpnn.geometry.quadrature import Quadrature
+from llpnn.learning.directions import Directions, find_directions
 from llpnn.learning.gauss_newton import significant
 from llpnn.learning.likelihood import whiten
 
@@ -32,10 +33,11 @@ def find_sensor(data: Trajectories, noise: Noise, *, every: bool = False) -> Sen
     if data.derived:
         return sensor
     entries = MOST_ENTRIES if noise.velocity.any() or noise.pose.any() else MOST_ENTRIES // 10
+    directions = find_directions(data, noise)
     chosen, settled = list(FAULTS) if every else [], not every
     for _ in range(MOST_ROUNDS):  # each corrects the data, which leaves the square of the faults
         some = _excerpt(data, entries // (data.group.dim * len(sensor.values)), OWN in chosen)
-        if (spans := _Spans.of(sensor.correct(some), noise)) is None:
+        if (spans := _Spans.of(sensor.correct(some), noise, directions)) is None:
             return sensor
         unseen = spans.solve(sensor, list(FAULTS)).errors
         if settled:  # only then, or another fault could stand in for that square
@@ -48,18 +50,13 @@ def find_sensor(data: Trajectories, noise: Noise, *, every: bool = False) -> Sen
         fit, found = spans.solve(sensor, chosen), tuple(x for x in FAULTS if x in chosen)
         sensor = replace(sensor.shifted(fit.values, fit.own), errors=fit.errors, found=found)
         turn = abs(sensor.delay) * data.group.turning(np.concatenate(some.velocities)).mean()
-        if (
-            not max(np.abs(sensor.scale - 1).max(), data.group.turning(sensor.mounting), turn)
-            < SLIP
-        ):
+        sizes = [*np.abs(sensor.scale - 1), data.group.turning(sensor.mounting), turn]
+        if not np.max(sizes) < SLIP:
             return Sensor.ideal(data.group)
         own = np.abs(fit.own) <= fit.errors[: data.group.dim] * len(data) ** 0.5
         settled = bool((np.abs(fit.values) <= fit.errors).all() and own.all())
     # A fault that stood in for another until that was found has shrunk to nothing by now.
-    if (
-        sensor.biases is not None
-        and (sensor.bias_spread < sensor.bias_error * len(data) ** 0.5).all()
-    ):
+    if (sensor.bias_spread < sensor.bias_error * len(data) ** 0.5).all():
         sensor = replace(sensor, biases=None)
     real = sensor.entries(*(found := tuple(x for x in sensor.found if every or _clear(sensor, x))))
     errors = np.where(real, sensor.errors, unseen)
@@ -68,9 +65,8 @@ def find_sensor(data: Trajectories, noise: Noise, *, every: bool = False) -> Sen
 
 def _clear(sensor: Sensor, fault: str) -> bool:
     scores = (sensor.values / sensor.errors)[sensor.entries(fault)]
-    return bool(np.sum(scores**2) > 4 * len(scores)) or (
-        fault == "bias" and sensor.biases is not None
-    )
+    varies = fault == "bias" and sensor.biases is not None
+    return varies or bool(np.sum(scores**2) > 4 * len(scores))
 
 
 def _excerpt(data: Trajectories, samples: int, of_all: bool) -> Trajectories:
@@ -102,9 +98,11 @@ class _Spans:
     blocks: list[np.ndarray]
 
     @staticmethod
-    def of(data: Trajectories, noise: Noise) -> "_Spans | None":
+    def of(data: Trajectories, noise: Noise, directions: Directions) -> "_Spans | None":
         parts = zip(data.times, data.poses, data.velocities, measured_samples(data), strict=True)
-        blocks = [_rows(data.group, noise, t, g, xi, seen[:, 0]) for t, g, xi, seen in parts]
+        blocks = [
+            _rows(data.group, noise, directions, t, g, xi, seen[:, 0]) for t, g, xi, seen in parts
+        ]
         return _Spans(blocks) if sum(map(len, blocks)) >= 2 * blocks[0].shape[1] else None
 
     def next_fault(self, sensor: Sensor, chosen: list[str]) -> str | None:
@@ -121,7 +119,9 @@ class _Spans:
             richer = self.solve(sensor, [*chosen, fault])
             gain, added = now.cost - richer.cost, richer.unknowns - now.unknowns
             if added > 0 and significant(gain / variance - rounding, added):
-                gains[fault] = gain / added
+                # On a constant component a wild scale explains as much as a small bias does.
+                wild = np.abs(richer.values[sensor.entries("scale", "mounting")]).max() > SLIP
+                gains[fault] = gain / added / (1 + 2 * wild)
         return max(gains, key=gains.__getitem__, default=None)
 
     def solve(self, sensor: Sensor, faults: list[str]) -> _Fit:
@@ -154,6 +154,7 @@ class _Spans:
 def _rows(
     group: Group,
     noise: Noise,
+    directions: Directions,
     times: np.ndarray,
     poses: np.ndarray,
     velocities: np.ndarray,
@@ -189,7 +190,12 @@ def _rows(
     # Errors add up in the world's frame, and are then seen from the span's end.
     to_world = group.Ad_matrix(turned)
     back = np.linalg.inv(to_world[late])
-    columns = np.dstack([effects(group, curve(times), curve(times, 1)), curve(times, 2)[..., None]])
+    # What a passive component seems to do is the very noise that makes the mismatch. Leave it out.
+    moving, rate, bend = (
+        curve(times, k) @ directions.active.T @ directions.active for k in range(3)
+    )
+    steady = directions.drift * (np.abs(directions.drift) > noise.velocity)
+    columns = np.dstack([effects(group, steady + moving, rate), bend[..., None]])
     running = Quadrature.of(times[None]).from_end((to_world @ columns)[None])[0]
     kicks = to_world * level * np.append(steps, 0)[:, None, None]
     walk = np.cumsum(kicks @ kicks.mT, axis=0) - kicks @ kicks.mT

@@ -44,9 +44,9 @@ def refine(
         some, start = cuts[::stride], start_from(law, best.constants[::stride])
         trial = _descend(_start(data, some, law, noise, sensor, start), steps)
         for _ in range(3):
-            if (tracker := _tracker_noise(trial)) is trial.noise:
+            if (better := _slow_noise(trial)) is trial.noise:
                 break
-            trial = _descend(_start(data, some, trial.law, tracker, sensor, trial.unknowns))
+            trial = _descend(_start(data, some, trial.law, better, sensor, trial.unknowns))
         return _with_bias(trial, len(data)) if seek_bias and sensor.biases is None else trial
 
     if len(cuts) > 2 * FEW and not (sensor.found or _needs_all(data, best)):
@@ -111,21 +111,25 @@ def _needs_all(data: Trajectories, best: Candidate) -> bool:
     """
     samples = best.evidence.samples
     noise = np.median(best.evidence.noise_sizes) * samples.used.sum(axis=1).mean() ** 0.5
-    return bool(noise > 0.15 or (not data.derived and samples.measured[..., 0].mean() < 0.5))
+    return bool(
+        noise > 0.15 or (not data.derived and samples.measured.mean(axis=(0, 1)).min() < 0.5)
+    )
 
 
-def _tracker_noise(trial: Trial) -> NoiseModel:
-    """A slow tracker's noise shows best in the misses, so its first estimate may need replacing."""
-    shot, noise, size = trial.shot, trial.noise, len(trial.law.active)
-    samples = shot.shooting.samples
-    posed = samples.measured[..., 0] & samples.used
-    if not (4 * len(samples) < posed.sum() < samples.used.sum() / 2 and trial.trust.all()):
-        return noise
-    squares = (shot.misses[posed][:, size:] / shot.shooting.weights[posed][:, size:]) ** 2
-    level = pool(trial.law.group, np.sqrt(squares.sum(axis=0) / (len(squares) - 2 * len(samples))))
-    if np.allclose(level, noise.instruments.pose, rtol=0.15, atol=0):
-        return noise
-    return replace(noise, instruments=replace(noise.instruments, pose=level))
+def _slow_noise(trial: Trial) -> NoiseModel:
+    """A slow instrument's noise shows best in the misses, so its first estimate may be replaced."""
+    shot, noise, law = trial.shot, trial.noise, trial.law
+    samples, size = shot.shooting.samples, len(law.active)
+    for k, (name, part) in enumerate([("pose", slice(size, None)), ("velocity", slice(size))]):
+        seen = samples.measured[..., k] & samples.used
+        if 4 * len(samples) < seen.sum() < samples.used.sum() / 2 and trial.trust.all():
+            squares = (shot.misses[seen][:, part] / shot.shooting.weights[seen][:, part]) ** 2
+            # Poses fix the fitted state, which takes up two of their samples.
+            squares = squares.sum(axis=0) / (len(squares) - 2 * len(samples) * (name == "pose"))
+            level = pool(law.group, np.sqrt(squares if name == "pose" else squares @ law.active**2))
+            if not np.allclose(level, getattr(noise.instruments, name), rtol=0.15, atol=0):
+                return replace(noise, instruments=replace(noise.instruments, **{name: level}))
+    return noise
 
 
 def _with_bias(trial: Trial, recordings: int) -> Trial:

@@ -41,13 +41,13 @@ class Misfit:
         starts = np.arange(0, misses.shape[1], BLOCK)
         sums, counts = (np.add.reduceat(x, starts, axis=1) for x in (misses, counted * 1.0))
         smooth, blocks = np.sum(sums**2 / np.maximum(counts, 1), axis=1), np.sum(counts > 0, axis=1)
-        total, rows = np.sum(misses**2, axis=(1, 2)), counts.sum(axis=1)
+        total, rows = np.sum(misses**2, axis=1), counts.sum(axis=1)
         fitted = group.dim * (1 + counted[:, :, len(speeds) :].any(axis=(1, 2)))
         fitted *= (counted == (shooting.weights > 0)).all(axis=(1, 2))  # else positions fix them
         left = np.maximum(1 - fitted / np.maximum(blocks.sum(axis=1), 1), 0.1)[:, None]
         # The noise level is itself an estimate, which the scatter within the blocks corrects.
-        within = (total - smooth.sum(axis=1)).sum() / max((rows - blocks).sum(), 1)
-        variance = np.clip(within, 1, 1.2)
+        within = (total - smooth).sum(axis=0) / np.maximum((rows - blocks).sum(axis=0), 1)
+        variance = np.clip(within, 1, 1.25)[None]
 
         weights = shooting.weights.max(axis=1)
         turning = np.array(group.kinds) != "translation"
@@ -56,9 +56,9 @@ class Misfit:
         relative = beyond.sum(axis=1) / np.maximum(np.sum(rows * units > 0, axis=1), 1)
         shares = np.sum(counted * (shooting.noise * shooting.weights) ** 2, axis=(1, 2))
         return Misfit(
-            total,
+            total.sum(axis=1),
             shares * np.maximum(1 - fitted / np.maximum(rows.sum(axis=1), 1), 0),
-            smooth.sum(axis=1) / variance,
+            np.sum(smooth / variance, axis=1),
             np.sum(left * blocks, axis=1),
             relative,
             -shooting.samples.elapsed[:, 0],

@@ -44,7 +44,7 @@ class Schedule:
 
         return (
             slower(self.patience, self.gain)
-            or (record[-1] < FINE and slower(brief, 8 * self.gain))
+            or (record[-1] < FINE and slower(brief, 12 * self.gain))
             or (record[-1] < EXACT and slower(2, 0.2))
             or record[-1] < EXACT / 100
         )
@@ -53,7 +53,7 @@ class Schedule:
 # A quadratic has too few weights to overfit, and is found in a few steps. A network creeps along
 # valleys, where it may gain little for a while.
 QUADRATIC = Schedule(1e-3, 3, 0.001)
-NETWORK = Schedule(1e-3, 15, 0.015, early_stopping=True)
+NETWORK = Schedule(1e-3, 15, 0.01, early_stopping=True)
 
 
 @dataclass(frozen=True)

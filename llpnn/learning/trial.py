@@ -78,7 +78,14 @@ class Trial:
 
     @property
     def pooled(self) -> Misfit:
-        return self.misfit.pooled(self.trust == 1)
+        """Of the trusted pieces, less what further steps would still take away."""
+        pooled, left = self.misfit.pooled(self.trust == 1), self.linear.own_gain[self.trust == 1]
+        return replace(pooled, smooth=pooled.smooth - left.sum() - self.undone)
+
+    @property
+    def undone(self) -> float:
+        """The fall of χ² that the next shared step promises."""
+        return float(-self.linear.gradient @ self.step(1.0))
 
     @property
     def follows(self) -> bool:
@@ -134,8 +141,8 @@ class Trial:
     def covariance(self) -> tuple[np.ndarray, Sensor]:
         """The Gauss-Newton matrix of the weights alone, and the sensor with its standard errors."""
         # What a descent has left undone is an error too.
-        count, undone = self.count, -self.linear.gradient @ self.step(1.0)
-        normal = self.linear.normal / (self.variance + undone / count)
+        count = self.count
+        normal = self.linear.normal / (self.variance + self.undone / count)
         free = self.free & ((np.arange(len(normal)) < count) | (normal.diagonal() > 0))
         normal, faults = normal[np.ix_(free, free)], free[count:][: len(self.sensor.values)]
         errors, prior = self.sensor.errors.copy(), np.arange(len(normal)) < count

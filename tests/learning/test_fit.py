@@ -192,7 +192,9 @@ def test_where_rest_is_singular_the_inertia_is_an_average():
 
 def test_a_law_that_is_no_polynomial_is_learned_in_three_dimensions():
     soft = systems.System(SO3(), lambda m: jnp.sqrt(1 + jnp.dot(1 / MOMENTS, m**2)) + m[1] ** 2 / 8)
-    assert forecast_error(llpnn.fit(soft.sample()), soft) < 1e-5
+    model, test = llpnn.fit(soft.sample()), soft.test_set(50, 150)
+    future = model.forecast(test[:, :50], test.times[0, 50:], warn=False)
+    assert measures.e10(future, test[:, 50:]) < 2e-5 * np.sqrt(np.mean(test.velocities**2))
 
 
 @pytest.mark.parametrize("count", [1, 12])

@@ -83,9 +83,11 @@ def linearise(point: Point, trains: Mask, brakes: np.ndarray | float = 0.0) -> L
                 blocks.append((some, rows))
             coupling[some] = basis[some].swapaxes(1, 2) @ rows
             gradient += left[some].ravel() @ rows.reshape(-1, size)
-            rows = (rows if trains[some].all() else rows[trains[some]]).reshape(-1, size)
-            absorbed = coupling[some][trains[some]].reshape(-1, size)
-            normal += rows.T @ rows - absorbed.T @ absorbed
+            rows = (rows - basis[some] @ coupling[some])[trains[some]].reshape(-1, size)
+            normal += rows.T @ rows
+            if (held := (trains & (brakes > 0))[some]).any():  # a brake leaves some unabsorbed
+                q, c = basis[some][held], coupling[some][held]
+                normal += c.reshape(-1, size).T @ (c - q.mT @ q @ c).reshape(-1, size)
         return normal, gradient
 
     # Adding up JᵀJ is quick only if a batch has about as many rows as J has columns.
@@ -121,8 +123,9 @@ def descend(point: Point, trains: Mask, damping: float, brake: float = 0.0) -> I
         else:
             return
         del model  # or two of them would be in memory at once
-        damping = max(damping / 3, 1e-16)
-        brakes = np.where(overshot, np.clip(10 * brakes, 1e-3, 1), brakes / 2)
+        quick = costs(trial.rows)[trains].sum() < costs(point.rows)[trains].sum() / 4
+        damping = max(damping / (10 if quick else 3), 1e-16)
+        brakes = np.where(overshot, np.clip(10 * brakes, 1e-3, 1), brakes / 2 * (brakes > 1e-6))
         point = _restart_worst(trial) if iteration % 10 == 0 and not brake else trial
         yield point
 

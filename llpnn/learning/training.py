@@ -17,7 +17,6 @@ from llpnn.progress import progress
 EXACT = 2e-9  # a residual this share of the speed is as good as the data's own arithmetic
 FINE = 1e-6  # below this share, only a quick descent is worth the wait
 MOST_STEPS = 400
-MOST_CONSTANTS = 6000  # components of p₀ in a search, over all its trajectories
 MOST_ROWS = 130_000  # residuals in a step. More would cost time and change little
 
 
@@ -101,30 +100,17 @@ class Task:
     def thinned(self, law: LLPNN) -> Samples:
         """Enough samples to search on: neighbours say nearly the same."""
         count = len(weights.flat(law))
-        return self.samples(law, max(1500, min(10 * count, 3000 + 4 * count)))
+        return self.samples(law, max(1500, min(10 * count, 3000 + 5 * count)))
 
     def train(self, law: LLPNN, constants: Constants, schedule: Schedule) -> Candidate:
         """Search on a few samples, then polish on more."""
-        # Each constant uses up `dim` residuals, so a large group searches on fewer trajectories.
-        few = self._every(int(len(self.data) * law.group.dim / MOST_CONSTANTS) + 1)
-        search = self if few.all() else self.on(self.data[few], self.trains[few])
-        thin = search.thinned(law)
-        point = Point.at(law, thin, locate(law, thin, constants[few]))
-        point, converged, history = search.descend(point, schedule)
-        law, found = point.law, point.constants
-        if not few.all():
-            gauge = np.median(found / (constants[few] + 1e-300), axis=0)
-            constants = constants * gauge
-            constants[few] = found
-            found = locate(law, self.thinned(law), constants)
+        thin = self.thinned(law)
+        point = Point.at(law, thin, locate(law, thin, constants))
+        point, converged, history = self.descend(point, schedule)
+        law, constants = point.law, point.constants
         return self.polish(
-            Candidate(law, found, self.weigh(law, found), schedule, converged, history)
+            Candidate(law, constants, self.weigh(law, constants), schedule, converged, history)
         )
-
-    def _every(self, stride: int) -> Mask:
-        """Every `stride`-th trajectory of those that train, and of those that do not."""
-        ranks = np.where(self.trains, np.cumsum(self.trains), np.cumsum(~self.trains)) - 1
-        return ranks % stride == 0
 
     def resume(self, candidate: Candidate) -> Candidate:
         """Go on training a candidate of a task that held some of these trajectories out."""
@@ -144,7 +130,8 @@ class Task:
         if samples is None:
             noise = self.noise.instruments
             noisy = noise.pose.any() or (noise.velocity > 1e-5 * self.noise.speeds.min()).any()
-            rows = MOST_ROWS if noisy else max(30 * len(weights.flat(law)), 4500)
+            count = len(weights.flat(law))
+            rows = MOST_ROWS if noisy else max(4500, min(30 * count, 9000 + 3 * count))
             samples = self.samples(law, rows)
         return estimate_errors(self.noise, law, samples, constants, walk=self.walk)
 
@@ -153,8 +140,8 @@ class Task:
         schedule = replace(candidate.schedule, damping=1e-8, patience=2, most_steps=8)
         for _ in range(2 if schedule.early_stopping else 4):
             before = self.size(candidate)
-            if before < EXACT:
-                break
+            if before < EXACT * max(1, len(weights.flat(candidate.law)) / 250) ** 2:
+                break  # the dearer a step, the less that the last digits are worth
             point = Point.at(candidate.law, candidate.evidence.samples, candidate.constants)
             point = self.descend(point, schedule)[0]
             evidence = self.weigh(point.law, point.constants, point.samples)

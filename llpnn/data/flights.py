@@ -17,8 +17,10 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import least_squares
 
 from llpnn.data.clipping import runs
-from llpnn.data.trajectories import Trajectories
+from llpnn.data.trajectories import Trajectories, missing
+from llpnn.data.validate import present
 from llpnn.geometry import SO3
+from llpnn.white_noise import noise_level
 
 SMOOTHING = 0.01  # seconds
 CONTACT = 0.2  # a torque above this is a hand or the ground
@@ -42,6 +44,9 @@ def find_flights(
         raise ValueError(f"Flights are found in a gyroscope recording, on SO3, not in {data!r}.")
     if not (min_duration > 0 and min_rate > 0):
         raise ValueError(f"min_duration and min_rate must be positive: {min_duration}, {min_rate}.")
+    whole = data
+    if missing(data):  # flights are found in the rates that were read, and then cut from it all
+        data = data.select([(j, present(xi)) for j, xi in enumerate(data.velocities)])
     spins = [spin for j in range(len(data)) for spin in _spins(data, j, min_duration, min_rate)]
     flights = []
     if spins:
@@ -66,7 +71,12 @@ def find_flights(
             "Likely causes: a motor or a wheel inside the body, a loose part, or a gyroscope that "
             "is far out of calibration. To use them all the same, cut them out with `between`."
         )
-    return data.select([spin.samples(cut) for spin, cut in compress(flights, free)])
+    parts = []
+    for spin, cut in compress(flights, free):
+        j, samples = spin.samples(cut)
+        first, last = np.searchsorted(whole.times[j], data.times[j][samples][[0, -1]])
+        parts.append((j, slice(first, last + 1)))
+    return whole.select(parts)
 
 
 @dataclass(frozen=True)
@@ -108,8 +118,7 @@ def _spins(data: Trajectories, j: int, min_duration: float, min_rate: float) -> 
     square = np.maximum(np.trace(products, axis1=1, axis2=2), min_rate**2 / 2)[:, None]
     acceleration = smooth(np.diff(rates, axis=0)) / spans / square
     drag = average(np.linalg.norm(rates, axis=1, keepdims=True) * rates) / square
-    # Fourth differences of white noise have variance 70σ², and a median size of 0.67 of its root.
-    sigma = np.median(np.abs(np.diff(rates, 4, axis=0))) / (0.67 * np.sqrt(70))
+    sigma = np.median(noise_level([rates], 4, robust=True))
     impulse = np.arange(-4 - int(3 * width), 5 + int(3 * width)) == 0
     gain = np.linalg.norm(smooth(np.diff(impulse.astype(float))))
     noise = (np.sqrt(3) * sigma * gain / spans / square)[:, 0]

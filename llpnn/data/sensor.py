@@ -43,14 +43,37 @@ class Sensor(Storable, kind="Sensor"):
     def ideal(group: Group) -> "Sensor":
         return Sensor(group, np.zeros(3 * group.dim + 1), np.full(3 * group.dim + 1, np.inf))
 
-    bias = property(lambda self: self.values[self.entries("bias")])
-    scale = property(lambda self: 1 + self.values[self.entries("scale")])
-    mounting = property(lambda self: self.values[self.entries("mounting")])
-    delay = property(lambda self: float(self.values[-1]))
-    bias_error = property(lambda self: self.errors[self.entries("bias")])
-    scale_error = property(lambda self: self.errors[self.entries("scale")])
-    mounting_error = property(lambda self: self.errors[self.entries("mounting")])
-    delay_error = property(lambda self: float(self.errors[-1]))
+    @property
+    def bias(self) -> Vector:
+        return self.values[self.entries("bias")]
+
+    @property
+    def scale(self) -> Vector:
+        return 1 + self.values[self.entries("scale")]
+
+    @property
+    def mounting(self) -> Vector:
+        return self.values[self.entries("mounting")]
+
+    @property
+    def delay(self) -> float:
+        return float(self.values[-1])
+
+    @property
+    def bias_error(self) -> Vector:
+        return self.errors[self.entries("bias")]
+
+    @property
+    def scale_error(self) -> Vector:
+        return self.errors[self.entries("scale")]
+
+    @property
+    def mounting_error(self) -> Vector:
+        return self.errors[self.entries("mounting")]
+
+    @property
+    def delay_error(self) -> float:
+        return float(self.errors[-1])
 
     def entries(self, *faults: str) -> Bool[np.ndarray, " 3*dim+1"]:
         """Where these faults stand in `values`."""

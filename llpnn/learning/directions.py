@@ -9,6 +9,7 @@ from scipy.linalg import null_space, orth
 
 from llpnn.data.noise import Noise, estimate_noise
 from llpnn.data.trajectories import Trajectories
+from llpnn.data.validate import present
 from llpnn.geometry.casimirs import tidy_rows
 from llpnn.geometry.group import Group, Vector
 from llpnn.storage import Storable
@@ -32,7 +33,7 @@ class Directions(Storable, kind="Directions"):
 def find_directions(data: Trajectories, noise: Noise | None = None) -> Directions:
     """Split the velocity by an SVD: a direction is passive if it varies no more than its noise."""
     noise = noise or estimate_noise(data)
-    velocities = np.concatenate(list(data.velocities))
+    velocities = np.concatenate([xi[present(xi)] for xi in data.velocities])
     mean = velocities.mean(axis=0)
     floor = np.maximum(noise.velocity, ROUNDING * np.sqrt(np.mean(velocities**2)) + 1e-300)
     scaled = (velocities - mean) / floor / np.sqrt(len(velocities))

@@ -89,6 +89,8 @@ def _check_times(forecast: Forecast, truth: Trajectories) -> None:
         "The first argument", forecast, Forecast, "`future`, with the truth after the forecast"
     )
     require_kind("The truth", truth, Trajectories, "test[:, 50:]")
+    if any(np.isnan(xi).any() for xi in truth.velocities):
+        raise ValueError("The truth has missing velocities (NaN). Score the times that it has.")
     ours, theirs = forecast.times, truth.times
     if isinstance(ours, list) or isinstance(theirs, list):
         raise ValueError("Measures need equally long trajectories. Score these one at a time.")

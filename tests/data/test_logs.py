@@ -516,3 +516,17 @@ def test_an_open_file_takes_little_memory(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10**8
+
+
+@pytest.mark.parametrize("own_rows", [False, True])
+def test_a_slow_tracker_beside_a_gyroscope_gives_missing_samples(own_rows):
+    table = pd.DataFrame(np.column_stack([TIMES, RATES]), columns=["time", "wx", "wy", "wz"])
+    slow = pd.DataFrame(XYZW[::5], columns=["qx", "qy", "qz", "qw"]).assign(time=TIMES[::5])
+    if own_rows:
+        table = pd.concat([table, slow]).sort_values("time")
+    else:
+        table = table.merge(slow, how="left")
+    data = llpnn.read_log(io.StringIO(table.to_csv(index=False)))
+    assert_allclose(data.velocities[0], RATES)
+    assert_allclose(data.poses[0, ::5], TURNS[::5].as_matrix(), atol=1e-12)
+    assert np.isnan(data.poses[0, :, 0, 0]).sum() == 16

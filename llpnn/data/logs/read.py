@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from itertools import compress
 from numbers import Real
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,10 +14,13 @@ from llpnn.data.logs.files import Part, parts
 from llpnn.data.logs.layout import Source, choose, header_score
 from llpnn.data.logs.meaning import in_si_units
 from llpnn.data.logs.motion import motion
-from llpnn.data.logs.names import CHANNELS, CLOCKS
+from llpnn.data.logs.names import CHANNEL_OF, CHANNELS, CLOCKS
 from llpnn.data.logs.rows import fresh, in_order, pieces
 from llpnn.data.logs.table import Table
 from llpnn.data.trajectories import Trajectories
+from llpnn.geometry.group import Group, Pose, Vector
+
+SHARED = 0.6  # of the rows. Columns that fill fewer are those of a slower instrument
 
 
 def read_log(
@@ -50,7 +54,8 @@ def read_log(
     body-frame ``"velocity"`` are named.
 
     Incomplete, stale, doubled and held rows are left out. A gap, or empty rows where a marker was
-    hidden, starts a new trajectory. One warning lists these repairs.
+    hidden, starts a new trajectory. One warning lists these repairs. But where the poses or the
+    velocities come at a slower rate than the rows, their missing samples are NaN.
     """
     if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < np.inf):
         raise ValueError(f"rate must be a positive number of samples a second, not {rate!r}.")
@@ -112,11 +117,16 @@ def _read(
     sources = {role: source for role, source in sources.items() if role not in CLOCKS}
     numbers = numbers[:, -len(sources) :]
 
-    empty = np.isnan(numbers).any(axis=1)
-    if "qw" in sources:  # some trackers write zeros for a hidden marker
-        empty |= ~numbers[:, [role in CHANNELS["quaternion"] for role in sources]].any(axis=1)
-    empty[-1] |= table.cut_short(places)
-    complete = ~empty & ~np.isnan(times)
+    cut_short = np.arange(len(numbers)) == len(numbers) - table.cut_short(places)
+    moving = np.array([CHANNEL_OF[role] in ("rates", "velocity") for role in sources])
+    instruments = [(dict(compress(sources.items(), x)), numbers[:, x]) for x in (~moving, moving)]
+    timed = ~np.isnan(times)
+    present = [timed & ~cut_short & ~_absent(*instrument) for instrument in instruments]
+    if moving.any() and not moving.all() and 2 <= min(map(np.sum, present)) < SHARED * timed.sum():
+        return _two_instruments(table, times, instruments, present, notes)
+
+    empty = _absent(sources, numbers) | cut_short
+    complete = ~empty & timed
     if len(partial := np.flatnonzero(written & ~complete)):
         first = table.line(partial[0])
         notes.append(f"Left out {len(partial)} incomplete row(s), from line {first}.")
@@ -130,11 +140,46 @@ def _read(
         )
 
     rows = np.concatenate(kept)
-    values = in_si_units(sources, {role: numbers[:, i][rows] for i, role in enumerate(sources)})
-    group, *series = motion(values, lambda i: table.line(rows[i]))
+    group, *series = _motion(table, sources, numbers, rows)
     ends = np.cumsum([len(cut) for cut in kept])[:-1]
     poses, velocities = (None if x is None else np.split(x, ends) for x in series)
     return Trajectories(group, np.split(times[rows], ends), poses=poses, velocities=velocities)
+
+
+def _two_instruments(
+    table: Table,
+    times: np.ndarray,
+    instruments: list[tuple[dict[str, Source], np.ndarray]],
+    present: list[np.ndarray],
+    notes: list[str],
+) -> Trajectories:
+    """A log in which the poses, or the velocities, leave their columns empty between readings."""
+    sets = []
+    for (sources, numbers), mask in zip(instruments, present, strict=True):
+        rows = in_order(table, times, numbers, np.flatnonzero(mask), notes)
+        group, poses, velocities = _motion(table, sources, numbers, rows)
+        if poses is None:
+            poses = np.full((len(rows), *group.identity.shape), np.nan)
+        else:
+            velocities = np.full((len(rows), group.dim), np.nan)
+        sets.append(Trajectories(group, times[rows], poses=poses, velocities=velocities))
+    data = Trajectories.merge(poses=sets[0], velocities=sets[1])
+    clock = data.times[0]
+    cuts = pieces(clock, np.arange(len(clock)), np.zeros(len(clock), bool), notes)
+    return data.select([(0, cut) for cut in cuts])
+
+
+def _absent(sources: dict[str, Source], numbers: np.ndarray) -> np.ndarray:
+    """The rows that lack one of these numbers. Some trackers write zeros for a hidden marker."""
+    quaternion = numbers[:, [role in CHANNELS["quaternion"] for role in sources]]
+    return np.isnan(numbers).any(axis=1) | (("qw" in sources) & ~quaternion.any(axis=1))
+
+
+def _motion(
+    table: Table, sources: dict[str, Source], numbers: np.ndarray, rows: np.ndarray
+) -> tuple[Group, Pose | None, Vector | None]:
+    values = in_si_units(sources, {role: numbers[:, i][rows] for i, role in enumerate(sources)})
+    return motion(values, lambda i: table.line(rows[i]))
 
 
 def _times(

@@ -143,12 +143,14 @@ def _with_bias(trial: Trial, recordings: int) -> Trial:
 
     if promises(trial.gain(biased.free), size):
         biased = _descend(biased)
-        trial = biased if trial.pooled.mended_by(biased.pooled)[0] else trial
+        before, after = (x.misfit.pooled(x.trust == 1) for x in (trial, biased))
+        trial = biased if before.mended_by(after)[0] else trial
     if recordings > 1 and promises(trial.linear.bias_gain.sum(), size * len(trial.unknowns)):
         biases = np.tile(trial.sensor.bias, (recordings, 1))
         biased = _descend(
             replace(trial, sensor=replace(trial.sensor, found=("bias",), biases=biases))
         )
         # So many biases mimic some of any force. They are believed only if nothing is left.
-        trial = trial if biased.bend else biased
+        exact = np.median(biased.sizes) < 1e-4 * np.median(trial.sizes)
+        trial = biased if exact or (biased.follows and not biased.bend) else trial
     return trial

@@ -160,8 +160,10 @@ class Task:
             limit = self.most_steps if limit == MOST_STEPS else min(limit, self.most_steps)
 
         def levels(point: Point) -> np.ndarray:
-            logs = np.log(point.misfits + 1e-300)  # so that no one trajectory decides
-            return np.exp([logs[mask].mean() for mask in (self.trains, self.judges, watched)])
+            parts = [point.misfits[mask] for mask in (self.trains, self.judges, watched)]
+            if schedule.early_stopping:  # a network may go astray on one, which must not decide
+                return np.exp([np.log(part + 1e-300).mean() for part in parts])
+            return np.array([part.mean() for part in parts])
 
         best, history, converged = point, levels(point)[None], True
         steps = descend(point, self.trains, schedule.damping, schedule.brake)

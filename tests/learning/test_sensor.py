@@ -1,5 +1,6 @@
 """Simulated instruments with known faults, on Euler's top."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -172,3 +173,15 @@ def test_quick_motion_is_not_taken_for_spikes(system, noise):
 def test_motion_too_quick_for_its_samples_is_not_blamed_on_the_sensor():
     data = llpnn.systems.kirchhoff().sample(seed=1)
     assert find_sensor(data, llpnn.estimate_noise(data)).found == ()
+
+
+def test_gusts_are_not_taken_for_biases(top):
+    rng = np.random.default_rng(0)
+    momenta, times = rng.normal(size=(12, 3)) + [0, 2, 0], np.arange(101) / 20
+
+    def gusts(omega):
+        return 0.05 * jnp.sin(4 * omega[::-1]) - 0.03 * omega
+
+    rates = llpnn.simulate(SO3(), top.hamiltonian, momenta, times, torque=gusts).velocities
+    model = llpnn.fit(observed(times, None, rates + 1e-3 * rng.normal(size=rates.shape)), widths=())
+    assert model.sensor.found == () and model.report.notes

@@ -46,7 +46,8 @@ def find_flights(
         raise ValueError(f"min_duration and min_rate must be positive: {min_duration}, {min_rate}.")
     whole = data
     if missing(data):  # flights are found in the rates that were read, and then cut from it all
-        data = data.select([(j, present(xi)) for j, xi in enumerate(data.velocities)])
+        whole = data[[j for j, xi in enumerate(data.velocities) if present(xi).any()]]
+        data = whole.select([(j, present(xi)) for j, xi in enumerate(whole.velocities)])
     spins = [spin for j in range(len(data)) for spin in _spins(data, j, min_duration, min_rate)]
     flights = []
     if spins:

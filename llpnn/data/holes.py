@@ -10,7 +10,7 @@ import numpy as np
 
 from llpnn.data.derive import Times, poses_from_velocities, smooth, velocities_from_poses
 from llpnn.data.spikes import find_spikes
-from llpnn.data.trajectories import Trajectories, pack
+from llpnn.data.trajectories import Trajectories, measured_samples, pack
 from llpnn.data.validate import present
 from llpnn.geometry.group import Group, Pose, Vector
 
@@ -19,50 +19,52 @@ BRIDGED = 4.5  # steps of the poses. A longer hole in the velocities is filled f
 
 def complete(data: Trajectories, *, spikes: bool = True) -> Trajectories:
     """The same trajectories with no NaN. A time at which nothing was measured is dropped."""
-    channels = []
-    for name in ("poses", "velocities"):
-        series = getattr(data, name)
-        seen = [present(x) & (data.derived != name) for x in series]
-        if spikes and data.derived != name:
-            times, values = (
-                [x[s] for x, s in zip(y, seen, strict=True)] for y in (data.times, series)
-            )
-            for mask, spoiled in zip(seen, find_spikes(times, values), strict=True):
-                mask[mask] = ~spoiled
-        channels.append(seen)
-    measured = [np.stack(pair, axis=1) for pair in zip(*channels, strict=True)]
-    wanted = [data.derived != "poses", data.derived != "velocities"]
-    if all((mask == wanted).all() for mask in measured):
+    known = measured_samples(data)
+    measured = [mask.copy() for mask in known]
+    for k, series in enumerate((data.poses, data.velocities)):
+        seen = [mask[:, k] for mask in measured]
+        for mask, values in zip(seen, series, strict=True):
+            mask &= present(values)
+        if spikes:
+            parts = ([x[s] for x, s in zip(y, seen, strict=True)] for y in (data.times, series))
+            for mask, spoiled in zip(seen, find_spikes(*parts), strict=True):
+                mask[mask.copy()] = ~spoiled
+    if all(map(np.array_equal, known, measured)):
         return data
+    for j, mask in enumerate(measured):
+        if not (mask[:, 1].any() or mask[:, 0].sum() > 1):
+            raise ValueError(
+                f"Trajectory {j} is nearly all NaN: it has no velocity, and fewer than two poses. "
+                "Leave it out, or take more of it."
+            )
     data = Trajectories.join([data])
     data.measured = measured
     data = data.select([(j, _usable(mask)) for j, mask in enumerate(measured)])
-    parts = zip(data.times, data.poses, data.velocities, data.measured, strict=True)
-    return with_velocities(data, [_velocities(data.group, *part) for part in parts])
+    return with_velocities(data, data.velocities)
 
 
-def with_velocities(data: Trajectories, velocities: Sequence[Vector]) -> Trajectories:
-    """Other velocities, and with them other poses wherever those were not measured."""
-    parts = zip(data.times, data.poses, velocities, measured_samples(data), strict=True)
+def with_velocities(data: Trajectories, readings: Sequence[Vector]) -> Trajectories:
+    """Other measured velocities, and whatever was not measured filled in to suit them."""
+    group, poses, velocities = data.group, [], []
+    parts = zip(data.times, data.poses, readings, measured_samples(data), strict=True)
+    for times, g, xi, measured in parts:
+        velocities.append(_velocities(group, times, g, xi, measured))
+        poses.append(_poses(group, times, g, velocities[-1], measured[:, 0]))
     data = Trajectories.join([data])
-    data.poses = pack([_poses(data.group, t, g, xi, seen[:, 0]) for t, g, xi, seen in parts])
-    data.velocities = pack(velocities)
+    data.poses, data.velocities = pack(poses), pack(velocities)
     return data
 
 
-def measured_samples(data: Trajectories) -> Sequence[np.ndarray]:
-    """Whether the pose and the velocity of each sample were measured: arrays (time, 2)."""
-    if data.measured is not None:
-        return data.measured
-    both = [data.derived != "poses", data.derived != "velocities"]
-    return [np.broadcast_to(both, (len(clock), 2)) for clock in data.times]
+def hole_lengths(times: Times, seen: np.ndarray) -> Times:
+    """The time between the measurements around each step; infinite outside them."""
+    return np.diff(times[seen], prepend=-np.inf, append=np.inf)[np.cumsum(seen)]
 
 
 def _usable(measured: np.ndarray) -> np.ndarray:
     """Where something was measured; but slow poses give no velocity beyond the last reading."""
     posed, seen = measured.T
     inside = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
-    return seen | (posed & (inside | (posed.sum() > seen.sum() / 2)))
+    return seen | (posed & (inside | (posed.sum() > max(1, seen.sum() / 2))))
 
 
 def _velocities(
@@ -71,12 +73,13 @@ def _velocities(
     posed, seen = measured.T
     if seen.all():
         return velocities
-    if max(seen.sum(), posed.sum()) < 2:
-        raise ValueError("A trajectory has fewer than two poses or two velocities. Leave it out.")
-    filled = velocities.copy()
-    holes = np.diff(times[seen], prepend=-np.inf, append=np.inf)[np.cumsum(seen)]
-    if seen.sum() >= 2:
-        filled[~seen] = smooth(group, times[seen], velocities[seen])(times[~seen])
+    filled, holes = velocities.copy(), hole_lengths(times, seen)
+    if seen.any():
+        filled[~seen] = (
+            smooth(group, times[seen], velocities[seen])(times[~seen])
+            if seen.sum() > 1
+            else velocities[seen]
+        )
     if posed.sum() >= 2:
         wide = ~seen & (holes > BRIDGED * np.median(np.diff(times[posed])))
         if wide.any():

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from llpnn.data.derive import poses_from_velocities
-from llpnn.data.holes import complete, measured_samples
+from llpnn.data.holes import complete
 from llpnn.data.roughness import pool, white_noise
-from llpnn.data.trajectories import Series, Trajectories, missing, require_trajectories
+from llpnn.data.trajectories import (
+    Series,
+    Trajectories,
+    measured_samples,
+    missing,
+    require_trajectories,
+)
 from llpnn.geometry.group import Vector
 from llpnn.storage import Storable
 
@@ -50,12 +56,12 @@ def estimate_noise(data: Trajectories) -> Noise:
     pose, velocity = level(data.poses, 0), level(data.velocities, 1)
     if data.derived == "velocities":
         velocity = pool(group, np.median(data.velocity_error, axis=0))
-    elif not data.derived and (share := np.concatenate(measured)[:, 0].mean()) < 0.5:
+    elif 0 < (counts := np.concatenate(measured).sum(axis=0))[0] < counts[1] / 2:
         # A slow tracker's noise hides behind the motion, until the velocities take that away.
         parts = zip(data.times, data.poses, data.velocities, strict=True)
         left = [g @ group.inverse(poses_from_velocities(group, t, xi)) for t, g, xi in parts]
         # Their own noise, added up between two poses, shows in the differences at half its size.
-        step = np.median(np.concatenate([np.diff(clock) for clock in data.times]))
-        fine = np.sqrt(np.maximum(level(left, 0) ** 2 - (velocity * step) ** 2 / share / 4, 0))
+        steps = sum(map(np.ptp, data.times)) / np.maximum(counts, 1)
+        fine = np.sqrt(np.maximum(level(left, 0) ** 2 - velocity**2 * steps.prod() / 4, 0))
         pose = np.where(pose > 0, np.minimum(pose, fine), fine)
     return Noise(velocity, pose)

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from llpnn.data.derive import smooth
 from llpnn.data.holes import with_velocities
-from llpnn.data.trajectories import Trajectories
+from llpnn.data.trajectories import Trajectories, measured_samples
 from llpnn.geometry.group import Group, Vector
 from llpnn.storage import Storable
 
@@ -31,6 +31,7 @@ class Sensor(Storable, kind="Sensor"):
         bias_error: the standard error of the bias. So are `scale_error`, `mounting_error` and
             `delay_error` of theirs.
         biases: one for each training trajectory if they differ, and otherwise None.
+        trusted: whether `fit` was told `sensor=False`, so that no window gets a bias either.
     """
 
     group: Group
@@ -38,6 +39,7 @@ class Sensor(Storable, kind="Sensor"):
     errors: Faults
     found: tuple[str, ...] = ()
     biases: Float[np.ndarray, "trajectory dim"] | None = None
+    trusted: bool = False
 
     @staticmethod
     def ideal(group: Group) -> "Sensor":
@@ -109,9 +111,11 @@ class Sensor(Storable, kind="Sensor"):
         )
         biases = [self.bias] * len(data) if self.biases is None else self.biases
         corrected = []
-        for times, readings, bias in zip(data.times, data.velocities, biases, strict=True):
-            if self.delay and len(times) > 1:  # only the signal moves, so the noise stays white
-                curve = smooth(self.group, times, readings)
+        parts = zip(data.times, data.velocities, measured_samples(data), biases, strict=True)
+        for times, readings, measured, bias in parts:
+            if self.delay and (seen := measured[:, 1]).sum() > 1:
+                # Only the signal is moved, so the noise stays white.
+                curve = smooth(self.group, times[seen], readings[seen])
                 readings = readings + curve(times + self.delay) - curve(times)
             corrected.append((readings - bias) @ undo.T)
         data = with_velocities(data, corrected)

@@ -46,7 +46,7 @@ class Trajectories:
     never reads it.
     """
 
-    measured: Series = None  # set where holes were filled: see `holes.measured_samples`
+    measured: Series = None  # set where holes were filled: see `measured_samples`
 
     def __init__(
         self, group: Group, times: Any, *, poses: Any = None, velocities: Any = None
@@ -147,7 +147,10 @@ class Trajectories:
         result.group, result.momenta = sets[0].group, None
         for name in set.intersection(*(set(data._series()) for data in sets)):
             setattr(result, name, pack([array for data in sets for array in getattr(data, name)]))
-        result.derived = next((data.derived for data in sets if data.derived), None)
+        kinds = {data.derived for data in sets}
+        result.derived = sets[0].derived if len(kinds) == 1 else None
+        if len(kinds) > 1 or any(data.measured is not None for data in sets):
+            result.measured = pack([mask for data in sets for mask in measured_samples(data)])
         result.velocity_error = np.concatenate([data.velocity_error for data in sets])
         return result
 
@@ -213,6 +216,14 @@ def require_trajectories(data: Any, *, holes: bool = False) -> None:
             f"Trajectory {j} has missing samples (NaN), which this call cannot use. "
             "Select the samples that are whole."
         )
+
+
+def measured_samples(data: Trajectories) -> Sequence[np.ndarray]:
+    """Whether the pose and the velocity of each sample were measured: arrays (time, 2)."""
+    if data.measured is not None:
+        return data.measured
+    both = [data.derived != "poses", data.derived != "velocities"]
+    return [np.broadcast_to(both, (len(clock), 2)) for clock in data.times]
 
 
 def missing(data: Trajectories) -> list[int]:

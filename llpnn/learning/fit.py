@@ -104,7 +104,7 @@ def fit(
     if check:
         check_not_clipped(data)
     with single_threaded_blas():
-        noise, faults = estimate_noise(data), Sensor.ideal(data.group)
+        noise, faults = estimate_noise(data), replace(Sensor.ideal(data.group), trusted=True)
         if sensor is not False and not chosen.literal:
             faults = find_sensor(data, noise, every=bool(sensor))
         seek_bias = sensor is not False and data.derived == "poses"

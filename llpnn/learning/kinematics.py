@@ -10,10 +10,10 @@ import numpy as np
 import scipy
 
 from llpnn.data.derive import integrate_curve, smooth
-from llpnn.data.holes import measured_samples
+from llpnn.data.holes import hole_lengths
 from llpnn.data.noise import Noise
 from llpnn.data.sensor import FAULTS, Sensor, effects
-from llpnn.data.trajectories import Trajectories
+from llpnn.data.trajectories import Trajectories, measured_samples
 from llpnn.geometry.group import Group
 from llpnn.geometry.quadrature import Quadrature
 from llpnn.learning.directions import Directions, find_directions
@@ -100,9 +100,7 @@ class _Spans:
     @staticmethod
     def of(data: Trajectories, noise: Noise, directions: Directions) -> "_Spans | None":
         parts = zip(data.times, data.poses, data.velocities, measured_samples(data), strict=True)
-        blocks = [
-            _rows(data.group, noise, directions, t, g, xi, seen[:, 0]) for t, g, xi, seen in parts
-        ]
+        blocks = [_rows(data.group, noise, directions, t, g, xi, seen) for t, g, xi, seen in parts]
         return _Spans(blocks) if sum(map(len, blocks)) >= 2 * blocks[0].shape[1] else None
 
     def next_fault(self, sensor: Sensor, chosen: list[str]) -> str | None:
@@ -158,16 +156,19 @@ def _rows(
     times: np.ndarray,
     poses: np.ndarray,
     velocities: np.ndarray,
-    posed: np.ndarray,
+    measured: np.ndarray,
 ) -> np.ndarray:
-    """The rows of `_Spans` for one trajectory."""
-    known = np.flatnonzero(posed)
-    if len(known) < 2 or len(times) < 9:
+    """The rows of `_Spans` for one trajectory. A span with a hole in its readings is left out."""
+    read = np.flatnonzero(measured[:, 1])
+    inside = slice(read[0], read[-1] + 1) if len(read) else slice(0)
+    times, poses, velocities, measured = (x[inside] for x in (times, poses, velocities, measured))
+    known, seen = np.flatnonzero(measured[:, 0]), measured[:, 1]
+    if len(known) < 2 or len(read) < 9:
         return np.zeros((0, 3 * group.dim + 4))
     times, steps = times - times[0], np.diff(times)
     # Longer spans average the poses' noise away, until the velocities' has added up to as much or
     # the body has turned so far that the effects of a fault cancel.
-    step, speed = np.median(steps), np.sqrt(np.mean(velocities**2)) + 1e-300
+    step, speed = np.median(np.diff(times[seen])), np.sqrt(np.mean(velocities**2)) + 1e-300
     level = np.maximum(noise.velocity, LEAST_NOISE * speed)
     duration = min(
         np.max(noise.pose / level) ** 2 / step,
@@ -177,11 +178,9 @@ def _rows(
     known = known[:: max(1, int(duration / np.median(np.diff(times[known]))))]
     early, late = known[:-1], known[1:]
 
-    curve = smooth(group, times, velocities)
-    half = np.union1d(np.arange(0, len(times), 2), len(times) - 1)
-    coarse = scipy.interpolate.make_interp_spline(
-        times[half], curve(times[half]), min(7, len(half) - 1)
-    )
+    curve = smooth(group, times[seen], velocities[seen])
+    half = np.union1d(times[seen][::2], times[seen][-1])
+    coarse = scipy.interpolate.make_interp_spline(half, curve(half), min(7, len(half) - 1))
     turned, rough = (integrate_curve(group, times, x) for x in (curve, coarse))
     ours = group.relative(turned[early], turned[late])
     targets = [
@@ -197,12 +196,12 @@ def _rows(
     steady = directions.drift * (np.abs(directions.drift) > noise.velocity)
     columns = np.dstack([effects(group, steady + moving, rate), bend[..., None]])
     running = Quadrature.of(times[None]).from_end((to_world @ columns)[None])[0]
-    kicks = to_world * level * np.append(steps, 0)[:, None, None]
+    kicks = to_world * level * np.sqrt(step * np.append(steps, 0))[:, None, None]
     walk = np.cumsum(kicks @ kicks.mT, axis=0) - kicks @ kicks.mT
     start = back @ to_world[early] * noise.pose
     covariance = back @ (walk[late] - walk[early]) @ back.mT + start @ start.mT
     covariance += np.eye(group.dim) * (noise.pose**2 + (targets[1][..., None] / 16) ** 2)
     rows = np.dstack([back @ (running[late] - running[early]), targets[0], targets[1] / 8])
     rows = whiten(covariance) @ rows
-    whole = np.maximum.reduceat(steps[: late[-1]], early) < 5 * step  # the others hold a gap
+    whole = np.maximum.reduceat(hole_lengths(times, seen)[: late[-1]], early) < 5 * step
     return rows[whole & np.isfinite(rows).all(axis=(1, 2))].reshape(-1, rows.shape[-1])

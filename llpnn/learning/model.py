@@ -255,9 +255,7 @@ class Model(Storable, kind="Model"):
         if estimator == "auto" and not self.through_dynamics:
             estimator = "noether"
         known = self.law, self.noise_model, self.extent
-        return estimate(
-            *known, window, estimator, self.sensor.bias_spread, weighted=not self.recipe.literal
-        )
+        return estimate(*known, window, estimator, self.sensor, weighted=not self.recipe.literal)
 
     def _at(self, function: Callable[..., Array], vectors: Any) -> Any:
         vectors, fixed = self._vectors(vectors), (self.law, self.inertia, self.offset)

@@ -9,8 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from llpnn.data.holes import measured_samples
-from llpnn.data.trajectories import Trajectories
+from llpnn.data.trajectories import Trajectories, measured_samples
 from llpnn.mechanics import LLPNN, Path
 
 MOST_SAMPLES = 2000  # of one piece, which still leaves them under 0.03 radians apart

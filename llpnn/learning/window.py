@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from llpnn.data.noise import Noise, estimate_noise
+from llpnn.data.sensor import Sensor
 from llpnn.data.trajectories import Trajectories
 from llpnn.geometry.group import Vector, apply
 from llpnn.geometry.steps import State
@@ -59,7 +60,7 @@ def estimate(
     extent: Extent,
     window: Trajectories,
     estimator: str,
-    bias_spread: Vector,
+    sensor: Sensor,
     *,
     weighted: bool,
 ) -> Estimate:
@@ -79,9 +80,10 @@ def estimate(
     if estimator == "noether" or not (noisy or plain.strange.any()):
         return plain
 
-    spreads = np.tile(np.sqrt(law.active**2 @ bias_spread**2), (len(window), 1))
+    spreads = np.tile(np.sqrt(law.active**2 @ sensor.bias_spread**2), (len(window), 1))
     start = start_from(law, plain.best.unknowns)
-    fit = _Rollouts.fit(law, noise, extent, plain.samples, start, spreads).with_own_biases()
+    fit = _Rollouts.fit(law, noise, extent, plain.samples, start, spreads)
+    fit = fit if sensor.trusted else fit.with_own_biases()
     # A rollout that cannot follow its own window has nothing to add.
     sound = fit.solution.misfit < MISSED * np.maximum(plain.best.misfit, 1)
     if estimator == "auto" and (sound.mean() < 0.5 or not (noisy or (fit.spreads > spreads).any())):

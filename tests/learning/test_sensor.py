@@ -185,3 +185,36 @@ def test_gusts_are_not_taken_for_biases(top):
     rates = llpnn.simulate(SO3(), top.hamiltonian, momenta, times, torque=gusts).velocities
     model = llpnn.fit(observed(times, None, rates + 1e-3 * rng.normal(size=rates.shape)), widths=())
     assert model.sensor.found == () and model.report.notes
+
+
+def on_two_clocks(top):
+    fine = top.sample(8, 601, dt=0.01)
+    first, second = llpnn.add_noise(fine[:, ::10], NOISE), llpnn.add_noise(fine[:, 1::10], NOISE)
+    rates = observed(second.times, None, second.velocities + TRUTH["bias"])
+    return Trajectories.merge(poses=first, velocities=rates)
+
+
+def with_dropouts(top):
+    times, poses, rates, _ = record(top, ("bias",), count=8)
+    rates[:2], rates[:, 20:45] = np.nan, np.nan
+    return observed(times, poses, rates)
+
+
+def of_three_kinds(top):
+    times, poses, rates, _ = record(top, ("bias",), count=8)
+    both = observed(times[2:], poses[2:], rates[2:])
+    return observed(times[0], poses[0], None) + observed(times[1], None, rates[1]) + both
+
+
+@pytest.mark.parametrize("make", [on_two_clocks, with_dropouts, of_three_kinds])
+def test_a_bias_is_found_in_patchy_data(top, make):
+    model = llpnn.fit(make(top))
+    assert model.sensor.found == ("bias",) and model.sensor.biases is None
+    assert_allclose(model.sensor.bias, TRUTH["bias"], atol=1.5e-3)
+    assert_allclose(model.moments, [1 / 3, 2 / 3, 1], rtol=3e-3)
+
+
+def test_a_trusted_sensor_is_trusted_in_a_window_too(top):
+    model = llpnn.fit(observed(*record(top, count=8)), sensor=False)
+    *seen, true = record(top, ("bias",), 4, seed=1)
+    assert scores(model, observed(*seen)[:, :50], true[:, 50:])[0] > 5e-3

@@ -164,9 +164,9 @@ def _two_instruments(
             velocities = np.full((len(rows), group.dim), np.nan)
         sets.append(Trajectories(group, times[rows], poses=poses, velocities=velocities))
     data = Trajectories.merge(poses=sets[0], velocities=sets[1])
-    clock = data.times[0]
+    clock = max((one.times[0] for one in sets), key=len)
     cuts = pieces(clock, np.arange(len(clock)), np.zeros(len(clock), bool), notes)
-    return data.select([(0, cut) for cut in cuts])
+    return Trajectories.join([data.between(*clock[cut[[0, -1]]]) for cut in cuts])
 
 
 def _absent(sources: dict[str, Source], numbers: np.ndarray) -> np.ndarray:

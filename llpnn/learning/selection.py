@@ -65,13 +65,17 @@ def select(task: Task, family: Family, method: str, recipe: Recipe, seed: int) -
     if not explains_all(task, base) and len(free_offsets(family.group, family.directions)):
         base = better(task, base, train_quadratic(task, family, offset=True))
     best, asked = base, bool(recipe.widths or recipe.activation)
-    for architecture in architectures(method, len(base.law.active), *recipe.network):
+    for k, architecture in enumerate(architectures(method, len(base.law.active), *recipe.network)):
         if not asked and explains_all(task, best):
             break
-        law = with_network(base, family, architecture, seed)
-        if asked or supports(task, law):
-            richer = task.train(law, base.constants, NETWORK)
-            best = richer if asked else better(task, best, richer)
+        # The smallest network now and then sticks at its start, and a second start is cheap.
+        for start in (seed, seed + 1)[: 1 if k else 2]:
+            law = with_network(base, family, architecture, start)
+            if asked or supports(task, law):
+                richer = task.train(law, base.constants, NETWORK)
+                best = richer if asked else better(task, best, richer)
+            if best is not base:
+                break
     return best
 
 

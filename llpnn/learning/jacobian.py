@@ -66,11 +66,9 @@ def by_weights(
     """The derivative of `residuals` by `weights.flat(law)`: the energy's, then the torques'."""
     path = samples.path
     columns = tiles.each(_by_energy, law.energy, momenta, path.velocities, samples.whitening)
-    if path.nodes is not None:
-        impulses = balance.impulses(
-            path.nodes, tiles.each(_by_torques, law.torques, path.nodes.velocities)
-        )
-        by_torques = samples.whitening @ compliances @ path.coadjoint @ impulses
+    if path.impulses is not None:
+        slopes = np.asarray(_by_torques(law.torques))
+        by_torques = samples.whitening @ compliances @ path.coadjoint @ path.impulses @ slopes
         columns = np.concatenate([columns, by_torques], axis=-1)
     return samples.rows(columns)
 
@@ -87,9 +85,9 @@ def _by_energy(energy: Any, momentum: Array, velocity: Array, whitening: Array) 
     return _pull_back(lambda module: velocity_miss(module, momentum, velocity), energy, whitening)
 
 
-def _by_torques(torques: Any, velocity: Array) -> Array:
-    rows = jnp.eye(len(velocity))
-    return _pull_back(lambda module: total_torque(module, velocity), torques, rows)
+@jax.jit
+def _by_torques(torques: Any) -> Array:
+    return _pull_back(balance.coefficients, torques, jnp.eye(len(balance.coefficients(torques))))
 
 
 def _pull_back(function: Callable[[Any], Array], module: Any, rows: Array) -> Array:

@@ -11,8 +11,10 @@ from jaxtyping import Bool, Float
 
 from llpnn.data.trajectories import Trajectories, measured_samples
 from llpnn.mechanics import LLPNN, Path
+from llpnn.mechanics.balance import integrated
 
 MOST_SAMPLES = 2000  # of one piece, which still leaves them under 0.03 radians apart
+NODES = 4000  # over which torques are integrated at once, which keeps them in the cache
 LONG = 5  # pieces, over which a law that fits each of them is rolled out
 Whitening = Float[np.ndarray, "trajectory sample active active"]
 Columns = Float[np.ndarray, "trajectory sample active column"]
@@ -42,7 +44,13 @@ class Samples:
         )
         times, counts = times - times[:, -1:], 1 + np.sum(np.diff(nodes) > 0, axis=1)
         picks = _spread([mask[:count] for mask, count in zip(seen, counts, strict=True)], most)
-        path = Path.of(law, times, poses, velocities, picks)
+        size = max(1, NODES // nodes.shape[1]) if len(law.torques) else len(data)
+        batches = [slice(first, first + size) for first in range(0, len(data), size)]
+        paths = [
+            integrated(law, Path.of(law, times[k], poses[k], velocities[k], picks[k]))
+            for k in batches
+        ]
+        path = jax.tree.map(lambda *parts: np.concatenate(parts), *paths)
         used = path.used[..., None]
         pace = np.sqrt(np.mean((path.velocities / speeds) ** 2, axis=(1, 2), where=used))
         # Until the errors are known, expect them to grow with a trajectory's speed.

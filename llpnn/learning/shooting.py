@@ -22,6 +22,7 @@ from llpnn.learning.gauss_newton import Rows, Unknowns
 from llpnn.learning.likelihood import PRECISION, NoiseModel
 from llpnn.learning.samples import Columns, Samples
 from llpnn.mechanics import LLPNN, Path
+from llpnn.mechanics.balance import integrated
 from llpnn.mechanics.rollout import step_control
 
 BLOWN = 30  # times the fastest observed velocity: a rollout that has left its data for good
@@ -146,7 +147,7 @@ class Shot:
     def _along(self) -> Samples:
         """The rollout as if it had been observed."""
         samples, (poses, velocities, _) = self.shooting.samples, self.motion
-        path = Path.of(self.law, samples.elapsed, poses, velocities)
+        path = integrated(self.law, Path.of(self.law, samples.elapsed, poses, velocities))
         return replace(samples, path=path).weighted(np.eye(len(self.law.active)))
 
     @cached_property

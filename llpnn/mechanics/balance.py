@@ -59,7 +59,24 @@ def momenta(model: LLPNN, constants: Constants, path: Path, each: Each = each_sa
     if path.nodes is not None:
         torques = each(total_torque, model.torques, path.nodes.velocities)
         world = world + impulses(path.nodes, torques[..., None])[..., 0]
+    if path.impulses is not None:
+        world = world + apply(path.impulses, coefficients(model.torques))
     return apply(path.coadjoint, world)
+
+
+def integrated(model: LLPNN, path: Path) -> Path:
+    """The path with the impulse of each of the torques' features, in place of its nodes."""
+    if path.nodes is None:
+        return path
+    parts = [
+        impulses(path.nodes, torque.features(path.nodes.velocities)) for torque in model.torques
+    ]
+    return path._replace(nodes=None, impulses=namespace(*parts).concatenate(parts, axis=-1))
+
+
+def coefficients(torques: Any) -> Float[Any, " term"]:
+    parts = [torque.coefficients for torque in torques]
+    return namespace(*parts).concatenate(parts)
 
 
 def impulses(nodes: Nodes, torques: Float[Any, "trajectory node dim column"]) -> Any:

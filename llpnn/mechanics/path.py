@@ -30,6 +30,7 @@ class Path(NamedTuple):
     coadjoint: Float[Any, "trajectory sample active dim"]  # the active rows of Ad*_g
     used: Bool[Any, "trajectory sample"]
     nodes: Nodes | None  # None for a model without torques
+    impulses: Float[Any, "trajectory sample dim term"] | None = None  # see `balance.integrated`
 
     @staticmethod
     def of(model: LLPNN, times: Any, poses: Pose, velocities: Vector, picks: Any = None) -> "Path":

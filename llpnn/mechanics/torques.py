@@ -1,4 +1,7 @@
-"""Outside torques. Each is an `nnx.Module` from the body velocity to a body torque."""
+"""Outside torques. Each is an `nnx.Module` from the body velocity to a body torque.
+
+One that is its `features` times its `coefficients` can be integrated along a path once and for all.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Float
 
-from llpnn.geometry.group import Vector
+from llpnn.geometry.group import Vector, namespace
 from llpnn.storage import Storable
 
 
@@ -29,8 +32,20 @@ class Drag(nnx.Module, Storable, kind="Drag"):
         self.axes, self.speeds, self.unit = nnx.data(axes), nnx.data(speeds), nnx.data(unit)
 
     def __call__(self, velocity: Vector) -> Vector:
-        moving = jnp.dot(self.axes, velocity)
-        speed = jnp.sqrt(jnp.sum(moving**2) / jnp.sum(self.speeds**2) + 1e-30)
-        viscous, aerodynamic = self.roots[...] @ self.roots[...].swapaxes(1, 2)
-        resistance = jnp.dot(viscous + speed * aerodynamic, moving / self.speeds)
-        return -self.unit * jnp.dot(resistance / self.speeds, self.axes)
+        return jnp.dot(self.features(velocity), self.coefficients)
+
+    def features(self, velocity: Vector) -> Float[Any, "*batch dim term"]:
+        """The torque of each entry of D₁ and D₂. No weight enters it."""
+        xp = namespace(velocity, self.axes)
+        moving = xp.einsum("ad,...d->...a", self.axes, velocity)
+        speed = xp.sqrt(xp.sum(moving**2, axis=-1, keepdims=True) + 1e-60)
+        terms = xp.einsum("ad,...kb->...dkab", self.axes, xp.stack([moving, speed * moving], -2))
+        return -terms.reshape(*velocity.shape, -1)
+
+    @property
+    def coefficients(self) -> Float[Any, " term"]:
+        """Those entries, in the units of the velocity."""
+        roots = self.roots[...] / self.speeds[None, :, None]
+        viscous, aerodynamic = self.unit * roots @ roots.swapaxes(1, 2)
+        terms = [viscous.ravel(), aerodynamic.ravel() / (self.speeds**2).sum() ** 0.5]
+        return namespace(*terms).concatenate(terms)

@@ -109,6 +109,7 @@ class Evidence:
     samples: Samples
     sizes: Float[np.ndarray, " trajectory"]  # of the residual, as a share of the speed
     noise_sizes: Float[np.ndarray, " trajectory"]  # what the instruments alone would give
+    plain_sizes: Float[np.ndarray, " trajectory"]  # of the residual without its weights
 
 
 def estimate_errors(
@@ -142,7 +143,7 @@ def estimate_errors(
     # Fitting p₀ takes up some of the noise, so short trajectories have fewer degrees of freedom.
     spreads = np.sqrt(costs(rows) / np.maximum(counts * size - law.group.dim, 1)) + 1e-300
     sizes = spreads * volume(-np.linalg.slogdet(weighted.whitening)[1])
-    return Evidence(noise, weighted, sizes, volume(np.linalg.slogdet(expected)[1] / 2))
+    return Evidence(noise, weighted, sizes, volume(np.linalg.slogdet(expected)[1] / 2), misfits)
 
 
 def _likeliest_walk(

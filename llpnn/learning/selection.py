@@ -51,6 +51,9 @@ def better(task: Task, simple: Candidate, richer: Candidate) -> Candidate:
     old, new = task.size(simple), task.size(richer)
     noise = min(task.noise_size(richer), new)
     halves = new**2 - noise**2 < (old**2 - noise**2) / 4
+    if new > 2 * noise:  # the weights would reward a law that mimics the torque in one direction
+        gains = simple.evidence.plain_sizes / (richer.evidence.plain_sizes + 1e-300)
+        halves &= bool(np.median(gains[task.judges]) > 2)
     return richer if halves and new < 0.97 * old else simple
 
 

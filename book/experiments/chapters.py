@@ -24,12 +24,13 @@ from notebooks import ROOT, notebooks  # noqa: E402
 BEFORE = """
 import time
 _began = time.perf_counter()
-import live_sliders, record
+import live_sliders
 live_sliders.watch()
 """
 AFTER = """
 import json, time
-_run = {"seconds": time.perf_counter() - _began, "gigabytes": record.peak_gigabytes()}
+from record import peak_gigabytes  # a chapter may have its own `record`
+_run = {"seconds": time.perf_counter() - _began, "gigabytes": peak_gigabytes()}
 live_sliders.check()
 print(json.dumps(_run | {"slowest_move": live_sliders.slowest_move()}))
 """
